@@ -1,16 +1,21 @@
 //! An error as the text that a user reads.
 
-use std::path::Path;
-
-use punchline_runtime::{Error, Excerpt};
+use punchline_runtime::{Error, Excerpt, Fault};
 use unicode_width::UnicodeWidthStr;
 
-pub fn describe(error: &Error, file: &Path) -> String {
-    let mut place = file.display().to_string();
-    place.extend(error.line.map(|line| format!(", line {line}")));
-    place.extend(error.component.iter().map(|component| format!(", component `{component}`")));
-    place.extend(error.setting.iter().map(|setting| format!(", setting `{setting}`")));
-    let mut text = format!("error: {}\n  in {place}\n", error.message);
+pub fn describe(error: &Error) -> String {
+    error.each().map(describe_one).collect::<Vec<_>>().join("\n")
+}
+
+fn describe_one(error: &Fault) -> String {
+    let mut place = Vec::from_iter(error.file.iter().map(|file| file.display().to_string()));
+    place.extend(error.line.map(|line| format!("line {line}")));
+    place.extend(error.component.iter().map(|component| format!("component `{component}`")));
+    place.extend(error.setting.iter().map(|setting| format!("setting `{setting}`")));
+    let mut text = format!("error: {}\n", error.message);
+    if !place.is_empty() {
+        text += &format!("  in {}\n", place.join(", "));
+    }
     text.extend(error.excerpt.iter().filter_map(with_caret));
     text.extend(error.help.iter().map(|help| format!("  help: {help}\n")));
     text

@@ -1,14 +1,18 @@
 //! The `punchline` command: a file for each subcommand, and no logic.
 
 mod errors;
+mod flags;
 mod run;
 mod signals;
 mod terminal;
+mod threads;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use punchline_runtime::Result;
+use terminal::Terminal;
 
 // Batches are large, short-lived and freed on other threads, which the system allocator is slow at.
 #[global_allocator]
@@ -53,6 +57,16 @@ enum Command {
     },
 }
 
+impl Command {
+    fn execute(self, terminal: &Terminal) -> Result<()> {
+        match self {
+            Self::Run { file, flags } | Self::Start { punchline: file, flags, .. } => {
+                run::run(&file, &flags, terminal).map_err(|error| error.in_file(&file))
+            }
+        }
+    }
+}
+
 fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
@@ -61,12 +75,11 @@ fn main() -> ExitCode {
             return if message.use_stderr() { ExitCode::FAILURE } else { ExitCode::SUCCESS };
         }
     };
-    let terminal = terminal::Terminal::start(cli.verbose);
-    let (Command::Run { file, flags } | Command::Start { punchline: file, flags, .. }) = cli.command;
-    match run::run(&file, flags, &terminal) {
+    let terminal = Terminal::start(cli.verbose);
+    match threads::with_deep_stack(|| cli.command.execute(&terminal)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            terminal.finish(&errors::describe(&error, &file));
+            terminal.finish(&errors::describe(&error));
             ExitCode::FAILURE
         }
     }

@@ -8,7 +8,7 @@ use datafusion::execution::SessionState;
 use punchline_udf::host::Plugins;
 use tokio::sync::RwLock;
 
-use crate::{Properties, Variables};
+use crate::{Dag, Error, Options, Properties, Result, Variables, exec};
 
 #[derive(Clone)]
 pub struct Context {
@@ -21,6 +21,27 @@ pub struct Context {
     pub folder: PathBuf,
     pub session: SessionState,
     pub background: Background,
+    /// Whether no connection may be opened, as in `check` and `test`.
+    pub is_offline: bool,
+}
+
+impl Context {
+    pub(crate) fn new(dag: &Dag, options: &Options) -> Result<Self> {
+        let mut sql = punchline_sql::Settings::new(chrono::Utc::now());
+        for (key, value) in &dag.properties.0 {
+            sql.set(key, value).map_err(|error| Error::from(error).in_setting(key).in_setting("settings"))?;
+        }
+        Ok(Self {
+            sql,
+            properties: dag.properties.clone(),
+            variables: options.variables.clone(),
+            plugins: Arc::new(Plugins::load(&options.plugins).map_err(Error::new)?),
+            folder: dag.folder.clone(),
+            session: exec::session(options.memory_limit.unwrap_or_else(exec::default_memory_limit))?,
+            background: Background::default(),
+            is_offline: false,
+        })
+    }
 }
 
 /// Tasks that free something on a server, which the run waits for even after a failure.

@@ -1,6 +1,7 @@
 //! A fault, its place in the punchline, and what to do about it.
 
 use std::ops::{Deref, Range};
+use std::path::{Path, PathBuf};
 
 use datafusion::arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
@@ -8,16 +9,21 @@ use punchline_sql::SqlError;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a punchline did not run to its end. Each layer that it passes adds what it knows of the place.
+/// Why a punchline did not run to its end: one fault, or several that were found together. It reads
+/// as the first. Each layer that it passes adds what it knows of the place, to all of them.
 #[derive(Debug, Clone, thiserror::Error)]
-#[error("{}", .0.message)]
-pub struct Error(Box<Details>);
+#[error("{}", .first.message)]
+pub struct Error {
+    first: Box<Fault>,
+    others: Vec<Fault>,
+}
 
 #[derive(Debug, Clone, Default)]
-pub struct Details {
+pub struct Fault {
     pub message: String,
     pub help: Option<String>,
-    /// The line of the punchline, counted from 1. It is never quoted: it may hold a password.
+    pub file: Option<PathBuf>,
+    /// The line of the file, counted from 1. It is never quoted: it may hold a password.
     pub line: Option<usize>,
     pub component: Option<String>,
     /// A path such as `statement_list[1].statement`.
@@ -43,70 +49,113 @@ pub enum Remedy {
 }
 
 impl Deref for Error {
-    type Target = Details;
+    type Target = Fault;
 
-    fn deref(&self) -> &Details {
-        &self.0
+    fn deref(&self) -> &Fault {
+        &self.first
     }
 }
 
 impl Error {
     pub fn new(message: impl ToString) -> Self {
-        Self(Box::new(Details { message: message.to_string(), ..Details::default() }))
+        Fault { message: message.to_string(), ..Fault::default() }.into()
     }
 
     /// An error of `text`, a statement or a type, with a caret under the fault.
     pub fn in_sql(error: SqlError, text: &str) -> Self {
         let mut placed = Self::new(error.message).with_help(error.help);
-        placed.0.excerpt = error.span.map(|span| Excerpt { text: text.to_owned(), span });
+        placed.first.excerpt = error.span.map(|span| Excerpt { text: text.to_owned(), span });
         placed
     }
 
     /// An operating system's error about `path`.
-    pub fn io(doing: &str, path: &std::path::Path, error: impl std::fmt::Display) -> Self {
+    pub fn io(doing: &str, path: &Path, error: impl std::fmt::Display) -> Self {
         Self::new(format!("cannot {doing} {}: {error}", path.display()))
     }
 
+    /// Fails with every fault of `results`, so that one does not hide another.
+    pub fn gather<T>(results: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
+        let (mut values, mut errors) = (Vec::new(), Vec::new());
+        for result in results {
+            match result {
+                Ok(value) => values.push(value),
+                Err(error) => errors.push(error),
+            }
+        }
+        errors.into_iter().reduce(Self::and).map_or(Ok(values), Err)
+    }
+
+    /// The faults of both.
+    pub fn and(mut self, other: Self) -> Self {
+        self.others.push(*other.first);
+        self.others.extend(other.others);
+        self
+    }
+
+    pub fn each(&self) -> impl Iterator<Item = &Fault> {
+        std::iter::once(&*self.first).chain(&self.others)
+    }
+
+    pub fn change_each(mut self, change: impl FnMut(&mut Fault)) -> Self {
+        std::iter::once(&mut *self.first).chain(&mut self.others).for_each(change);
+        self
+    }
+
     pub fn with_help(mut self, help: impl Into<Option<String>>) -> Self {
-        self.0.help = help.into();
+        self.first.help = help.into();
         self
     }
 
     /// Adds a fact to the message.
     pub fn followed_by(mut self, fact: impl std::fmt::Display) -> Self {
-        self.0.message += &format!("; {fact}");
+        self.first.message += &format!("; {fact}");
         self
     }
 
     pub fn with_remedy(mut self, remedy: Remedy) -> Self {
-        self.0.remedy = Some(remedy);
+        self.first.remedy = Some(remedy);
         self
     }
 
     pub(crate) fn without_remedy(mut self) -> Self {
-        self.0.remedy = None;
+        self.first.remedy = None;
         self
     }
 
     pub fn at_line(mut self, line: usize) -> Self {
-        self.0.line = Some(line).filter(|line| *line > 0);
+        self.first.line = Some(line).filter(|line| *line > 0);
         self
+    }
+
+    /// Blames a file, unless one that it led to has been blamed.
+    pub fn in_file(self, file: &Path) -> Self {
+        self.change_each(|fault| {
+            fault.file.get_or_insert_with(|| file.to_owned());
+        })
     }
 
     /// Blames a node, unless one further upstream has been blamed.
-    pub fn in_component(mut self, component: &str) -> Self {
-        self.0.component.get_or_insert_with(|| component.to_owned());
-        self
+    pub fn in_component(self, component: &str) -> Self {
+        self.change_each(|fault| {
+            fault.component.get_or_insert_with(|| component.to_owned());
+        })
     }
 
     /// Puts `name`, a key or an `[index]`, in front of the path of the setting.
-    pub fn in_setting(mut self, name: impl std::fmt::Display) -> Self {
-        self.0.setting = Some(match self.0.setting.take() {
-            Some(inner) if inner.starts_with('[') => format!("{name}{inner}"),
-            Some(inner) => format!("{name}.{inner}"),
-            None => name.to_string(),
-        });
-        self
+    pub fn in_setting(self, name: impl std::fmt::Display) -> Self {
+        self.change_each(|fault| {
+            fault.setting = Some(match fault.setting.take() {
+                Some(inner) if inner.starts_with('[') => format!("{name}{inner}"),
+                Some(inner) => format!("{name}.{inner}"),
+                None => name.to_string(),
+            });
+        })
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        Self { first: Box::new(fault), others: Vec::new() }
     }
 }
 

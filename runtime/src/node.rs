@@ -4,6 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use datafusion::arrow::datatypes::SchemaRef;
 use punchline_sql::Table;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -24,7 +25,23 @@ pub trait Node: DeserializeOwned + JsonSchema + 'static {
 #[async_trait]
 pub trait Input: Send + Sync {
     /// Finds the data and its columns, reading as little as it can.
+    /// `check --connect` and `explain` call it too, so it must consume and commit nothing.
     async fn open(&self, context: &Context) -> Result<Arc<dyn Source>>;
+
+    /// Finds the faults and the columns that it can without a connection, and writes nothing.
+    async fn open_offline(&self, _context: &Context) -> Result<Offline> {
+        Ok(Offline::Unknown)
+    }
+}
+
+/// What an input can tell without a connection.
+pub enum Offline {
+    /// Its data is on this machine.
+    Opened(Arc<dyn Source>),
+    /// Its settings give its columns.
+    Columns(SchemaRef),
+    /// Only its server knows its columns.
+    Unknown,
 }
 
 /// A node that makes datasets from others.
@@ -48,8 +65,20 @@ pub trait Transform: Send + Sync {
 /// A node that takes rows out.
 #[async_trait]
 pub trait Output: Send + Sync {
-    /// Finds the faults that need no rows to be found, given how many datasets it subscribes to.
+    /// Finds the faults that need no rows to be found, given how many datasets it subscribes to. It
+    /// writes nothing, and opens no connection if the context [is offline](Context::is_offline).
     fn check(&self, subscriptions: usize, context: &Context) -> Result<()>;
+
+    /// Whether it writes to a server, which an offline [`Self::check`] has not seen.
+    fn is_remote(&self) -> bool {
+        false
+    }
+
+    /// For `check --connect`: tests the connection and the credentials, if [`Self::check`] has not.
+    /// It changes nothing on the server, and sends no row.
+    async fn probe(&self, _context: &Context) -> Result<()> {
+        Ok(())
+    }
 
     /// What it writes to, if no other output may write there.
     fn target(&self) -> Option<String> {

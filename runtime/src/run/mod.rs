@@ -14,10 +14,9 @@ use std::sync::Arc;
 use attempts::Attempts;
 use ledgers::Ledgers;
 pub use progress::{Gauge, Line, Progress, Summary};
-use punchline_udf::host::Plugins;
 
 use crate::registry::Role;
-use crate::{Background, Context, Dag, Error, Result, Variables, exec};
+use crate::{Context, Dag, Error, Result, Variables};
 
 /// How to run, beyond what the punchline says.
 #[derive(Default)]
@@ -32,20 +31,8 @@ pub struct Options {
 
 /// Runs `dag`, unless `cancel` ends first. Staged outputs change only if all of it succeeds.
 pub async fn run(dag: Dag, options: Options, cancel: impl Future<Output = ()>) -> Result<Summary> {
-    let mut sql = punchline_sql::Settings::new(chrono::Utc::now());
-    for (key, value) in &dag.properties.0 {
-        sql.set(key, value).map_err(|error| Error::from(error).in_setting(key).in_setting("settings"))?;
-    }
-    let background = Background::default();
-    let context = Context {
-        sql,
-        properties: dag.properties.clone(),
-        variables: options.variables,
-        plugins: Arc::new(Plugins::load(&options.plugins).map_err(Error::new)?),
-        folder: dag.folder.clone(),
-        session: exec::session(options.memory_limit.unwrap_or_else(exec::default_memory_limit))?,
-        background: background.clone(),
-    };
+    let context = Context::new(&dag, &options)?;
+    let background = context.background.clone();
     check(&dag, &context)?;
     let (ledgers, dag) = (Ledgers::new(&dag), Arc::new(dag));
     let opening = Attempts::open(Arc::clone(&dag), Arc::new(context), options.progress, ledgers.clone());
