@@ -56,11 +56,30 @@ impl From<ArrowError> for SqlError {
     }
 }
 
+/// The one of `known` that `name` is a slip of the fingers for, if there is little doubt.
+pub fn meant<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) -> Option<S> {
+    const MOST_SLIPS: usize = 3;
+    const LONGEST_NAME: usize = 200;
+    let plain = |name: &str| name.to_lowercase().replace(['_', '-'], "");
+    let name = plain(name);
+    let allowed = (name.len() / 4).clamp(1, MOST_SLIPS);
+    let near = known.into_iter().filter(|_| name.len() <= LONGEST_NAME).filter_map(|known| {
+        let other =
+            Some(plain(known.as_ref())).filter(|other| other.len().abs_diff(name.len()) <= allowed)?;
+        let slips = strsim::osa_distance(&name, &other);
+        (slips <= allowed && slips < name.len().max(other.len())).then_some((slips, known))
+    });
+    near.min_by_key(|(slips, _)| *slips).map(|(_, known)| known)
+}
+
 /// Advice for a name that is not one of `known`: the nearest, or else what there is.
 pub fn suggest<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) -> Option<String> {
     const MOST_LISTED: usize = 12;
     const LEAST_LIKENESS: f64 = 0.6;
     let known: Vec<S> = known.into_iter().collect();
+    if let Some(meant) = meant(name, &known) {
+        return Some(format!("did you mean `{}`?", meant.as_ref()));
+    }
     let name = name.to_lowercase();
     let likeness = |other: &S| strsim::jaro_winkler(&name, &other.as_ref().to_lowercase());
     let nearest = known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))?;

@@ -13,6 +13,7 @@ pub mod functions;
 pub mod kernel;
 mod optimize;
 pub mod ordering;
+mod outline;
 mod settings;
 mod statement;
 mod syntax;
@@ -21,7 +22,7 @@ pub mod time;
 pub mod typed;
 pub mod types;
 
-pub use error::{Result, SqlError, suggest};
+pub use error::{Result, SqlError, meant, suggest};
 pub use functions::aggregate::BasicAggregate;
 pub use functions::collection::field_access;
 pub use optimize::session;

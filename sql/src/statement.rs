@@ -64,6 +64,12 @@ impl Statement {
         Ok(Self { root: syntax::parse_statement(text, false)?, text: text.into() })
     }
 
+    /// Every syntax error that can be told, and the statement that was probably meant.
+    pub fn parse_mending(text: &str) -> (Vec<SqlError>, Option<Self>) {
+        let (faults, root) = syntax::parse_mending(text, false);
+        (faults, root.map(|root| Self { root, text: text.into() }))
+    }
+
     /// The table that `INSERT` or `CREATE` makes or extends.
     pub fn target(&self) -> Option<&str> {
         self.root.target.as_ref().map(|target| target.table.name.text.as_str())
@@ -82,6 +88,16 @@ impl Statement {
     /// A plan in which `share` has been applied to all that may be read twice.
     pub fn plan_sharing(&self, catalog: Catalog, share: Share) -> Result<Planned> {
         self.bind(catalog, Some(share))
+    }
+
+    /// Every fault that is certain, and what is known of the result's columns, which have no rows.
+    /// The tables of `catalog` may be such results too, or [unknown](Table::unknown).
+    pub fn review(&self, catalog: Catalog) -> Result<(Vec<SqlError>, Table)> {
+        let raw = catalog.settings.raw_strings.then(|| syntax::parse_mending(&self.text, true).1).flatten();
+        let (mut faults, table) = bind::review(raw.as_ref().unwrap_or(&self.root), catalog)?;
+        faults.extend(refuse_variables(&self.text).err().filter(|_| catalog.settings.substitutes_variables));
+        let faults = faults.into_iter().map(|fault| fault.at(0..self.text.len()));
+        Ok((faults.collect(), Table::of_columns(table.schema().fields())?))
     }
 
     fn bind(&self, catalog: Catalog, share: Option<Share>) -> Result<Planned> {

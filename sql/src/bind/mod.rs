@@ -10,6 +10,7 @@ mod limits;
 mod plans;
 mod query;
 mod relation;
+mod review;
 mod scope;
 mod select;
 mod set_operation;
@@ -21,8 +22,9 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
 use self::query::Definition;
-use self::relation::Attribute;
-use crate::error::Result;
+use self::relation::{Attribute, Relation};
+use self::review::{Mark, Review};
+use crate::error::{Result, SqlError};
 use crate::functions;
 use crate::statement::{Catalog, Share};
 use crate::syntax::tree::Root;
@@ -31,12 +33,22 @@ use crate::typed::Typed;
 
 /// The result of a query, or the whole of the table that the statement writes.
 pub fn statement(root: &Root, catalog: Catalog, share: Option<Share>) -> Result<Table> {
-    let state = State::default();
-    let binder =
-        Binder { catalog, share, state: &state, definitions: None, outer: &[], nesting: 0, broadcast: &[] };
+    bind(root, catalog, share, &State::default())
+}
+
+/// The faults of a statement, and a table that is good only for its columns.
+pub fn review(root: &Root, catalog: Catalog) -> Result<(Vec<SqlError>, Table)> {
+    let state = State { review: Some(Review::default()), ..State::default() };
+    let table = bind(root, catalog, None, &state)?;
+    Ok((state.review.map(|review| review.faults.take()).unwrap_or_default(), table))
+}
+
+fn bind(root: &Root, catalog: Catalog, share: Option<Share>, state: &State) -> Result<Table> {
+    let binder = Binder { catalog, share, state, definitions: None, outer: &[], nesting: 0, broadcast: &[] };
     let mut rows = binder.query(&root.query)?;
     if let Some(target) = &root.target {
-        rows = binder.write(target, rows).map_err(|error| error.at(target.table.name.span.clone()))?;
+        let written = binder.write(target, rows).map_err(|error| error.at(target.table.name.span.clone()));
+        rows = binder.excused(written, Mark::START)?.map_or_else(Relation::unknown, Ok)?;
     }
     rows.into_table()
 }
@@ -64,6 +76,8 @@ struct State {
     subqueries: RefCell<HashMap<String, subquery::Pending>>,
     /// How deep the expression being bound is.
     depth: Cell<usize>,
+    /// Set if binding goes on past faults.
+    review: Option<Review>,
 }
 
 impl Binder<'_> {

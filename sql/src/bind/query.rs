@@ -10,6 +10,7 @@ use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, Sort, SortExpr};
 use super::Binder;
 use super::plans::{self, Computed};
 use super::relation::{Attribute, Relation, require_comparable};
+use super::review::are_counted;
 use super::scope::Scope;
 use super::share::is_random;
 use crate::error::{Result, SqlError, suggest};
@@ -28,12 +29,12 @@ impl Binder<'_> {
         for (at, (alias, _)) in query.with.iter().enumerate() {
             let name = &alias.name;
             if query.with[..at].iter().any(|(other, _)| other.name.text.eq_ignore_ascii_case(&name.text)) {
-                return Err(
-                    SqlError::new(format!("WITH defines `{}` twice", name.text)).at(name.span.clone())
-                );
+                let error = SqlError::new(format!("WITH defines `{}` twice", name.text));
+                self.tolerate(error.at(name.span.clone()), true)?;
             }
         }
-        self.query_with(&query.with, query)
+        let mark = self.mark();
+        self.excused(self.query_with(&query.with, query), mark)?.map_or_else(Relation::unknown, Ok)
     }
 
     #[recursive::recursive]
@@ -49,8 +50,10 @@ impl Binder<'_> {
             Body::Select(select) => self.select(select, Some(query))?,
             other => self.sorted(self.body(other)?, query)?,
         };
-        let count =
-            |expr: &Option<Expr>, clause| expr.as_ref().map(|expr| self.row_count(expr, clause)).transpose();
+        let count = |expr: &Option<Expr>, clause| {
+            let mark = self.mark();
+            expr.as_ref().map_or(Ok(None), |expr| self.excused(self.row_count(expr, clause), mark))
+        };
         let (skip, fetch) = (count(&query.offset, "OFFSET")?, count(&query.limit, "LIMIT")?);
         if skip.is_some() || fetch.is_some() {
             rows.plan = LogicalPlanBuilder::new(rows.plan).limit(skip.unwrap_or(0), fetch)?.build()?;
@@ -73,7 +76,7 @@ impl Binder<'_> {
         let definitions = || std::iter::successors(self.definitions, |definition| definition.earlier);
         if let Some(definition) = definitions().find(|definition| definition.name.text.to_lowercase() == key)
         {
-            if definition.is_read.replace(true) && is_random(&definition.rows.plan)? {
+            if definition.is_read.replace(true) && !self.is_reviewing() && is_random(&definition.rows.plan)? {
                 return Err(SqlError::unsupported("reading twice a WITH table that holds random values")
                     .with_help("make it a statement of its own".to_string()));
             }
@@ -116,7 +119,7 @@ impl Binder<'_> {
         self.exprs(&query.distribute_by, scope)?;
         let mut keys = vec![];
         for (at, order @ SortKey { value, .. }) in query.order_by.iter().enumerate() {
-            let values = match position(value, outputs.len(), "ORDER BY")? {
+            let values = match self.position(value, outputs, "ORDER BY")? {
                 Some(position) => vec![outputs[position].value()],
                 None if query.order_by.len() == 1 && means_all(value, outputs) => {
                     outputs.iter().map(Attribute::value).collect()
@@ -135,6 +138,17 @@ impl Binder<'_> {
             }
         }
         Ok(keys)
+    }
+
+    /// Which of the `items` of a select list `expr` points at, if it is a plain integer.
+    pub(super) fn position(&self, expr: &Expr, items: &[Attribute], clause: &str) -> Result<Option<usize>> {
+        let ExprKind::Literal(Literal::Number(digits)) = &expr.kind else { return Ok(None) };
+        let (Ok(number), count) = (digits.parse::<i32>(), items.len()) else { return Ok(None) };
+        if let Some(number) = usize::try_from(number).ok().filter(|number| (1..=count).contains(number)) {
+            return Ok(Some(number - 1));
+        }
+        let message = format!("{clause} {number} is not a position in the select list of {count}");
+        self.tolerate(SqlError::new(message).at(expr.span.clone()), are_counted(items)).map(|()| None)
     }
 }
 
@@ -160,17 +174,6 @@ pub fn sort(input: LogicalPlan, keys: Vec<SortExpr>) -> Result<LogicalPlan> {
     let mut computed = Computed::default();
     let expr = keys.into_iter().map(|key| SortExpr { expr: computed.column(key.expr), ..key }).collect();
     Ok(LogicalPlan::Sort(Sort { expr, input: Arc::new(computed.add_to(input)?), fetch: None }))
-}
-
-/// The item of a select list of `count` that `expr` points at, if it is a plain integer.
-pub fn position(expr: &Expr, count: usize, clause: &str) -> Result<Option<usize>> {
-    let ExprKind::Literal(Literal::Number(digits)) = &expr.kind else { return Ok(None) };
-    let Ok(number) = digits.parse::<i32>() else { return Ok(None) };
-    match usize::try_from(number) {
-        Ok(number) if (1..=count).contains(&number) => Ok(Some(number - 1)),
-        _ => Err(SqlError::new(format!("{clause} {number} is not a position in the select list of {count}"))
-            .at(expr.span.clone())),
-    }
 }
 
 /// Whether `expr` is the word `ALL`, and none of `columns` has that name.

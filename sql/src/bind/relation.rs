@@ -89,6 +89,10 @@ impl Relation {
         self.attributes.iter().filter(|attribute| !attribute.is_hidden)
     }
 
+    pub fn types(&self) -> impl Iterator<Item = &DataType> {
+        self.attributes.iter().map(|attribute| &attribute.data_type)
+    }
+
     /// The same rows in new columns, one for each visible attribute.
     pub fn renewed(&self) -> Result<Self> {
         Self::of(self.plan.clone(), self.visible().map(|old| (old.name.clone(), old.value())))

@@ -7,6 +7,7 @@ use datafusion::logical_expr::Expr;
 use super::relation::Attribute;
 use super::select::TimeWindow;
 use crate::error::{Result, SqlError, suggest};
+use crate::outline::is_stand_in;
 use crate::syntax::tree::{Name, Span, Window};
 use crate::typed::Typed;
 
@@ -77,7 +78,7 @@ impl<'a> Scope<'a> {
 
     /// The error for a path that means nothing, here or among the `outer` columns.
     pub fn unknown(&self, path: &[Name], outer: &[Attribute]) -> SqlError {
-        let all = || self.input.iter().chain(self.items).chain(outer);
+        let all = || self.input.iter().chain(self.items).chain(outer).filter(|each| !is_stand_in(&each.name));
         let spelled = spelled(path);
         let table = path.first().filter(|_| path.len() > 1).map(|first| first.text.to_lowercase());
         let of_table: Vec<_> = all().filter(|each| table.is_some() && each.qualifier == table).collect();

@@ -7,10 +7,12 @@ use datafusion::logical_expr::{Expr, Join, JoinType, LogicalPlan, Union};
 
 use super::plans::{self, named};
 use super::relation::{Attribute, Relation};
+use super::review::are_counted;
 use super::select::window;
 use super::{Binder, limits};
 use crate::coercion;
 use crate::error::{Result, SqlError};
+use crate::outline::is_stand_in;
 use crate::syntax::tree::{Body, SetOperation, SetOperator};
 use crate::typed::Typed;
 
@@ -38,13 +40,22 @@ impl Binder<'_> {
             pair.iter().all(|each| each.operator == SetOperator::Union && each.all == pair[0].all)
         };
         limits::SET_STEPS.check(operations.windows(2).filter(|pair| !continues_run(pair)).count())?;
+        let mark = self.mark();
         let mut run = Run::of(self.body(first)?);
         let qualifiers: Vec<_> = run.first.visible().map(|column| column.qualifier.clone()).collect();
         for operation in operations {
             let right = self.body(&operation.right)?;
-            run = self
-                .set_operation(run, operation, right)
-                .map_err(|error| error.at(operation.span.clone()))?;
+            let placed = |error: SqlError| error.at(operation.span.clone());
+            if let Err(error) = check_widths(&run.first, operation, &right) {
+                self.tolerate(
+                    placed(error),
+                    are_counted(&run.first.attributes) && are_counted(&right.attributes),
+                )?;
+            }
+            run = match self.has_doubts(mark) {
+                true => Run::of(Relation::like(&run.first.visible().cloned().collect::<Vec<_>>(), false)?),
+                false => self.set_operation(run, operation, right).map_err(placed)?,
+            };
         }
         let mut rows = run.finish()?;
         rows.attributes.iter_mut().zip(qualifiers).for_each(|(column, table)| column.qualifier = table);
@@ -59,13 +70,7 @@ impl Binder<'_> {
     }
 
     fn set_operation(&self, mut run: Run, operation: &SetOperation, right: Relation) -> Result<Run> {
-        let word = format!("{:?}", operation.operator).to_uppercase();
-        let (left_count, right_count) = (run.first.visible().count(), right.visible().count());
-        if left_count != right_count {
-            return Err(SqlError::new(format!(
-                "the sides of {word} have {left_count} and {right_count} columns"
-            )));
-        }
+        let word = word(operation);
         let (mut lefts, mut rights) = (vec![], vec![]);
         for (left, right) in run.first.visible().zip(right.visible()) {
             let what = format!("the sides of {word}, in the column `{}`,", left.name);
@@ -101,6 +106,22 @@ impl Binder<'_> {
             plans::keyed_join(left_plan, right_plan, kind, left_keys.into_iter().zip(right_keys).collect())?;
         let plan = LogicalPlan::Join(Join { null_equality: NullEquality::NullEqualsNull, ..join });
         Ok(Run::of(Relation { plan, ..left }))
+    }
+}
+
+fn word(operation: &SetOperation) -> String {
+    format!("{:?}", operation.operator).to_uppercase()
+}
+
+fn check_widths(left: &Relation, operation: &SetOperation, right: &Relation) -> Result<()> {
+    let [left, right] =
+        [left, right].map(|rows| rows.visible().filter(|each| !is_stand_in(&each.name)).count());
+    match left == right {
+        true => Ok(()),
+        false => {
+            Err(SqlError::new(format!("the sides of {} have {left} and {right} columns", word(operation)))
+                .with_help("select as many columns on each side".to_owned()))
+        }
     }
 }
 

@@ -18,6 +18,7 @@ impl Binder<'_> {
     pub(super) fn write(&self, target: &Target, rows: Relation) -> Result<Relation> {
         let name = &target.table.name.text;
         let existing = self.catalog.table(name).map(Relation::of_table).transpose()?;
+        self.doubts_any(existing.iter().flat_map(Relation::types));
         match (target.mode, existing) {
             (_, None) | (WriteMode::Replace, _) => {
                 let rows = rows.aliased(&target.table)?;

@@ -8,6 +8,7 @@ mod data_type;
 mod dialect;
 mod grouping;
 mod lower;
+mod mend;
 mod predicate;
 mod primary;
 mod query;
@@ -19,7 +20,7 @@ pub mod tree;
 
 use datafusion::arrow::datatypes::{DataType, Fields};
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
-use datafusion::sql::sqlparser::tokenizer::Token;
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use self::cursor::{Grammar, Parsed};
 use self::dialect::Spark;
@@ -32,6 +33,15 @@ const MOST_NESTING: usize = 200;
 
 pub fn parse_statement(text: &str, raw_strings: bool) -> Result<tree::Root> {
     parse(text, raw_strings, |grammar| grammar.statement())
+}
+
+/// Every syntax error that can be told, and the tree that was probably meant.
+pub fn parse_mending(text: &str, raw_strings: bool) -> (Vec<SqlError>, Option<tree::Root>) {
+    match parse_statement(text, raw_strings) {
+        Ok(root) => (vec![], Some(root)),
+        Err(error) if error.message.starts_with("syntax error") => mend::mend(text, raw_strings, error),
+        Err(error) => (vec![error], None),
+    }
 }
 
 /// A type in Spark's DDL, such as `ARRAY<STRING>`.
@@ -48,10 +58,18 @@ fn parse<T>(text: &str, raw_strings: bool, rule: impl FnOnce(&mut Grammar) -> Pa
     if text.len() > MOST_BYTES {
         return Err(SqlError::new(format!("the statement is longer than {} MB", MOST_BYTES >> 20)));
     }
+    parse_tokens(text, tokens::scan(text, raw_strings)?, rule)
+}
+
+fn parse_tokens<T>(
+    text: &str,
+    tokens: Vec<TokenWithSpan>,
+    rule: impl FnOnce(&mut Grammar) -> Parsed<T>,
+) -> Result<T> {
     let dialect = Spark::default();
     // The dialect counts nesting itself, for sqlparser's rules and for its own.
     let parser = Parser::new(&dialect).with_recursion_limit(usize::MAX);
-    let mut parser = parser.with_tokens_with_locations(tokens::scan(text, raw_strings)?);
+    let mut parser = parser.with_tokens_with_locations(tokens);
     let mut grammar = Grammar { parser: &mut parser, dialect: &dialect };
     let parsed = rule(&mut grammar).and_then(|parsed| match grammar.peek(0) {
         Token::EOF => Ok(parsed),

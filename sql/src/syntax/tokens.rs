@@ -114,7 +114,7 @@ fn stray(rest: &str) -> SqlError {
         .with_help("a name with characters other than A-Z, 0-9 and _ goes between backticks".to_string())
 }
 
-fn word(text: &str) -> Token {
+pub fn word(text: &str) -> Token {
     match Token::make_word(text, None) {
         Token::Word(word) if !KEYWORDS.contains(&word.keyword) => {
             Token::Word(Word { keyword: Keyword::NoKeyword, ..word })

@@ -6,6 +6,7 @@ use datafusion::logical_expr::Expr as Logical;
 use super::Bound;
 use crate::bind::Binder;
 use crate::bind::plans::{self, marker};
+use crate::bind::review::is_doubt;
 use crate::bind::scope::{Precedence, Scope};
 use crate::error::{Result, SqlError, suggest};
 use crate::functions::{self, Function, Kind};
@@ -122,7 +123,9 @@ impl Binder<'_> {
         if holds(|part| matches!(part, Logical::OuterReferenceColumn(..))) {
             return Err(SqlError::unsupported("an aggregate of the enclosing query's columns in a subquery"));
         }
-        if plans::contains(&bound.value.expr, |part| part.is_volatile_node() && !self.is_subquery(part)) {
+        let is_random =
+            |part: &Logical| part.is_volatile_node() && !self.is_subquery(part) && !is_doubt(part);
+        if plans::contains(&bound.value.expr, is_random) {
             return Err(SqlError::new(format!("`{name}` cannot take a random value"))
                 .with_help("compute the value in a subquery".to_string()));
         }

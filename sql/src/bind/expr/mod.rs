@@ -13,6 +13,7 @@ use datafusion::logical_expr::{self as logical, Operator};
 
 pub use self::call::{GROUPING, GROUPING_ID, generator_call, only_where};
 use super::plans::balanced;
+use super::review::unknown_condition;
 use super::scope::Scope;
 use super::{Binder, limits};
 use crate::cast::{Mode, cast_with};
@@ -43,14 +44,15 @@ impl Bound {
 impl Binder<'_> {
     #[recursive::recursive]
     pub(super) fn expr(&self, expr: &Expr, scope: Scope) -> Result<Bound> {
-        let depth = self.state.depth.get();
+        let (depth, mark) = (self.state.depth.get(), self.mark());
         self.state.depth.set(depth + 1);
         let bound = limits::EXPRESSION_DEPTH
             .check(depth)
             .and_then(|()| self.expr_of_kind(&expr.kind, scope))
             .and_then(within_size);
+        let bound = self.reviewed(bound.map_err(|error| error.at(expr.span.clone())), expr, scope, mark);
         self.state.depth.set(depth);
-        bound.map_err(|error| error.at(expr.span.clone()))
+        bound
     }
 
     pub(super) fn exprs(&self, exprs: &[Expr], scope: Scope) -> Result<Vec<Bound>> {
@@ -59,10 +61,14 @@ impl Binder<'_> {
 
     /// The condition of `WHERE`, `HAVING` or `ON`.
     pub(super) fn condition(&self, expr: &Expr, scope: Scope) -> Result<logical::Expr> {
+        let mark = self.mark();
         let value = self.expr(expr, scope)?.value;
         if value.data_type != DataType::Boolean {
             let (clause, found) = (scope.clause, types::name(&value.data_type));
-            return Err(SqlError::new(format!("{clause} needs a boolean, not {found}")).at(expr.span.clone()));
+            let error = SqlError::new(format!("{clause} needs a boolean, not {found}"))
+                .with_help("compare the value with another".to_owned());
+            self.tolerate(error.at(expr.span.clone()), !self.has_doubts(mark))?;
+            return Ok(unknown_condition(value));
         }
         Ok(value.expr)
     }

@@ -6,6 +6,7 @@ use datafusion::logical_expr::Expr as Logical;
 use super::{Bound, GROUPING_ID};
 use crate::bind::Binder;
 use crate::bind::relation::Attribute;
+use crate::bind::review::Mark;
 use crate::bind::scope::{self, Found, Precedence, Scope};
 use crate::error::{Result, SqlError, suggest};
 use crate::functions::collection;
@@ -25,6 +26,9 @@ const BARE_CALLS: &[(&str, &str)] = &[
 impl Binder<'_> {
     pub(super) fn path(&self, path: &[Name], scope: Scope) -> Result<Bound> {
         let (mut bound, length) = self.path_start(path, scope)?;
+        if self.doubts_any(std::iter::once(&bound.value.data_type)) {
+            return Ok(Bound { value: bound.value, ..self.doubted_column(path) });
+        }
         for name in &path[length..] {
             bound = self.field(bound, name)?;
         }
@@ -46,7 +50,17 @@ impl Binder<'_> {
         {
             return titled(window, 1, str::to_owned);
         }
-        if let Some((Found { attribute, length }, is_item)) = scope.find(path)? {
+        // Two items in doubt may be the same column.
+        let found = scope.find(path).inspect_err(|_| {
+            let is_named = |item: &&Attribute| item.key == key;
+            self.doubts_any(scope.items.iter().filter(is_named).map(|item| &item.data_type));
+        })?;
+        let is_settled =
+            matches!(found, Some((_, is_item)) if !is_item || !matches!(scope.precedence, Precedence::Input));
+        if !is_settled && let Some(possible) = self.possible_column(path, scope.input) {
+            return Ok((possible, path.len()));
+        }
+        if let Some((Found { attribute, length }, is_item)) = found {
             return match is_item && matches!(scope.precedence, Precedence::Input) {
                 true => titled(attribute.value(), length, |name| format!("lateralAliasReference({name})")),
                 false => titled(attribute.value(), length, str::to_owned),
@@ -68,6 +82,14 @@ impl Binder<'_> {
                     },
                     length,
                 ))
+            }
+            None if let Some(possible) = self.possible_column(path, self.outer) => Ok((possible, path.len())),
+            // The call that gives the window of time may be the one that is in doubt.
+            None if key.ends_with("window")
+                && scope.time_window.is_some()
+                && self.has_doubts(Mark::START) =>
+            {
+                Ok((self.doubted_column(path), path.len()))
             }
             None => Err(scope.unknown(path, self.outer)),
         }
@@ -108,6 +130,7 @@ impl Binder<'_> {
     pub(in crate::bind) fn star(&self, path: &[Name], scope: Scope) -> Result<Vec<Bound>> {
         let named = |value, name: &str| Bound { value, title: name.into(), name: Some(name.into()) };
         if let Some(columns) = self.star_columns(path, scope.input) {
+            self.doubts_any(columns.iter().map(|column| &column.data_type));
             return Ok(columns.into_iter().map(|column| named(column.value(), &column.name)).collect());
         }
         if let Some(columns) = self.star_columns(path, self.outer) {

@@ -15,6 +15,7 @@ use super::scope::Scope;
 use super::{Binder, limits};
 use crate::error::{Result, SqlError};
 use crate::optimize::BROADCAST_LABEL;
+use crate::outline::ANY_COLUMNS;
 use crate::syntax::tree::{Expr, ExprKind, Name, Primary, Sample, Source, Step};
 use crate::typed::Typed;
 
@@ -23,34 +24,53 @@ impl Binder<'_> {
     pub(super) fn source(&self, source: &Source) -> Result<Relation> {
         limits::SOURCE_STEPS
             .check(source.steps.iter().filter(|step| !matches!(step, Step::Alias(_))).count())?;
-        let mut rows = match &source.first {
-            Primary::OneRow => Relation::one_row(),
-            Primary::Table(name) => {
-                let rows = self.table(name).map_err(|error| error.at(name.span.clone()))?;
-                self.hinted(rows.qualified(&name.text), name)?
-            }
-            Primary::Query(query) => {
-                self.query(query)?.qualified("__auto_generated_subquery_name").trimmed()?
-            }
-            Primary::Values(rows) => self.values(rows)?,
-            Primary::Function(call) => {
-                self.table_function(call).map_err(|error| error.at(call.span.clone()))?
-            }
-            Primary::Nested(source) => self.source(source)?,
-        };
+        let start = self.mark();
+        let mut rows =
+            self.excused(self.primary(&source.first), start)?.map_or_else(Relation::unknown, Ok)?;
+        self.doubts_any(rows.types());
         for step in &source.steps {
             rows = match step {
-                Step::Alias(alias) => self.hinted(rows.aliased(alias)?, &alias.name)?,
-                Step::Sample(sample) => self.sample(rows, sample)?,
-                Step::Join(join) => self.join(rows, join).map_err(|error| error.at(join.span.clone()))?,
-                Step::LateralView { generator, outer, alias, columns } => {
-                    self.lateral_view(rows, generator, *outer, Some(alias), columns)?
+                Step::LateralView { alias, columns, .. } if self.is_reviewing() => {
+                    let mark = self.mark();
+                    match (self.excused(self.step(rows.clone(), step), mark)?, &columns[..]) {
+                        (Some(rows), _) => rows,
+                        (None, []) => rows.with_unknown(ANY_COLUMNS, Some(alias))?,
+                        (None, _) => columns
+                            .iter()
+                            .try_fold(rows, |rows, name| rows.with_unknown(&name.text, Some(alias)))?,
+                    }
                 }
-                Step::Pivot(pivot) => self.pivot(rows, pivot)?,
-                Step::Unpivot(unpivot) => self.unpivot(rows, unpivot)?,
+                _ => self.excused(self.step(rows, step), start)?.map_or_else(Relation::unknown, Ok)?,
             };
         }
         Ok(rows)
+    }
+
+    fn primary(&self, primary: &Primary) -> Result<Relation> {
+        match primary {
+            Primary::OneRow => Ok(Relation::one_row()),
+            Primary::Table(name) => {
+                let rows = self.table(name).map_err(|error| error.at(name.span.clone()))?;
+                self.hinted(rows.qualified(&name.text), name)
+            }
+            Primary::Query(query) => self.query(query)?.qualified("__auto_generated_subquery_name").trimmed(),
+            Primary::Values(rows) => self.values(rows),
+            Primary::Function(call) => self.table_function(call).map_err(|error| error.at(call.span.clone())),
+            Primary::Nested(source) => self.source(source),
+        }
+    }
+
+    fn step(&self, rows: Relation, step: &Step) -> Result<Relation> {
+        match step {
+            Step::Alias(alias) => self.hinted(rows.aliased(alias)?, &alias.name),
+            Step::Sample(sample) => self.sample(rows, sample),
+            Step::Join(join) => self.join(rows, join).map_err(|error| error.at(join.span.clone())),
+            Step::LateralView { generator, outer, alias, columns } => {
+                self.lateral_view(rows, generator, *outer, Some(alias), columns)
+            }
+            Step::Pivot(pivot) => self.pivot(rows, pivot),
+            Step::Unpivot(unpivot) => self.unpivot(rows, unpivot),
+        }
     }
 
     /// Labels the columns of a table that a hint names, which is how the physical plan recognises it.

@@ -21,6 +21,8 @@ use crate::error::{Result, SqlError};
 use crate::syntax::tree::Span;
 use crate::typed::Typed;
 
+pub const UNGROUPED: &str = "is neither a grouping key nor inside an aggregate";
+
 #[derive(Default)]
 pub struct Grouping {
     /// Each once.
@@ -133,10 +135,7 @@ impl Binder<'_> {
                     }
                     Expr::Column(column) if ungrouped.contains(column) => {
                         let name = plans::label(column);
-                        Err(SqlError::new(format!(
-                            "`{name}` is neither a grouping key nor inside an aggregate"
-                        ))
-                        .with_help(format!(
+                        Err(SqlError::new(format!("`{name}` {UNGROUPED}")).with_help(format!(
                             "add it to GROUP BY, or write first({name}) if any value will do"
                         )))
                     }

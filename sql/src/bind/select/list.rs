@@ -10,9 +10,11 @@ use crate::bind::expr::{Bound, generator_call};
 use crate::bind::generate::Generator;
 use crate::bind::plans::{self, named};
 use crate::bind::relation::{Attribute, Relation};
+use crate::bind::review::{are_counted, is_doubt, unknown_value};
 use crate::bind::scope::Scope;
 use crate::bind::{Binder, limits};
 use crate::error::{Result, SqlError};
+use crate::outline::ANY_COLUMNS;
 use crate::syntax::tree::{self, Expr, ExprKind, Span};
 use crate::typed::Typed;
 
@@ -22,6 +24,8 @@ pub struct List {
     /// The position of each item that has a column of its own.
     positions: HashMap<Column, usize>,
     generators: Vec<(Generator, Span)>,
+    /// In a review, whether mending an item may change its name.
+    pub has_doubtful_names: bool,
 }
 
 struct Item {
@@ -45,9 +49,15 @@ impl Binder<'_> {
         let mut list = List::default();
         let mut aliases: Vec<Attribute> = vec![];
         for item in items {
-            let start = list.items.len();
+            let (start, mark, span) = (list.items.len(), self.mark(), &item.value.span);
             let added = self.add_item(&mut list, item, Scope { items: &aliases, ..scope });
-            added.map_err(|error| error.at(item.value.span.clone()))?;
+            if self.excused(added.map_err(|error| error.at(span.clone())), mark)?.is_none() {
+                let names = item.aliases.iter().map(|alias| alias.text.as_str());
+                let names = names.chain(item.aliases.is_empty().then_some(ANY_COLUMNS));
+                names.for_each(|name| list.add(name, unknown_value(), span));
+            }
+            list.has_doubtful_names |=
+                item.aliases.is_empty() && self.has_doubts(mark) && !is_sure_name(item, scope);
             if !item.aliases.is_empty() {
                 aliases.extend(list.items[start..].iter().map(|item| item.output.clone()));
             }
@@ -105,11 +115,21 @@ impl Binder<'_> {
                 let operand = self.expr(value, scope)?;
                 operand.name.filter(|_| {
                     matches!(operand.value.expr, Logical::Column(_) | Logical::OuterReferenceColumn(..))
+                        || is_doubt(&operand.value.expr)
                 })
             }
             _ => None,
         };
         Ok(own.unwrap_or_else(|| bound.title.clone()))
+    }
+}
+
+/// Whether `item` is a column that exists, or may well.
+fn is_sure_name(item: &tree::Item, scope: Scope) -> bool {
+    let ExprKind::Path(path) = &item.value.kind else { return false };
+    match scope.find(path) {
+        Ok(Some((found, _))) => found.attribute.data_type.is_null(),
+        _ => !are_counted(scope.input),
     }
 }
 
