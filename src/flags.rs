@@ -3,13 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
-use punchline_runtime::{Dag, Options, Result, Variables};
+use punchline_runtime::{Dag, Options, Resolver, Result, Variables};
 
 #[derive(clap::Args)]
 pub struct LoadFlags {
     /// A value for ${key}, {{ key }} and, in SQL, :key
     #[arg(short = 'D', value_name = "KEY=VALUE")]
     define: Vec<String>,
+    /// Rules that add addresses and credentials [default: resolv.hjson or resolv.yaml in PUNCHPLATFORM_CONF_DIR]
+    #[arg(long, value_name = "FILE")]
+    resolver: Option<PathBuf>,
+    #[arg(from_global)]
+    tenant: Option<String>,
     /// A library of functions, or a folder of them. PUNCHLINE_PLUGINS lists more, as PATH does
     #[arg(long, value_name = "PATH")]
     plugin: Vec<PathBuf>,
@@ -20,8 +25,9 @@ pub struct LoadFlags {
 
 impl LoadFlags {
     pub fn options(&self) -> Result<Options> {
+        let resolver = Resolver::find(self.resolver.as_deref(), self.tenant.as_deref())?;
         Ok(Options {
-            variables: Variables::parse(&self.define)?,
+            variables: Variables::parse(&self.define)?.with_resolver(resolver),
             plugins: plugins(&self.plugin),
             memory_limit: self.memory_limit,
             ..Options::default()

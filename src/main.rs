@@ -27,8 +27,8 @@ struct Cli {
     /// Log more; twice for the plans
     #[arg(short, long, global = true, action = clap::ArgAction::Count)]
     verbose: u8,
-    /// Accepted, as by punchlinectl, and not used
-    #[arg(short, long, global = true, hide = true)]
+    /// The Punch tenant, by which the resolver's rules select files
+    #[arg(short, long, global = true)]
     tenant: Option<String>,
 }
 

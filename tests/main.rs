@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod dialects;
 mod elastic;
 mod files;
 mod function_limits;
@@ -14,6 +15,7 @@ mod plugins;
 mod project;
 mod query;
 mod report;
+mod resolver;
 mod running;
 mod show;
 mod support;

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use punchline_sql::suggest;
 use serde::Deserialize;
 
+use crate::load::Spelling;
 use crate::registry::Role;
 use crate::{Error, Properties, Result};
 
@@ -16,6 +17,7 @@ pub struct Dag {
     pub(crate) components: Vec<Component>,
     pub(crate) properties: Properties,
     pub(crate) folder: PathBuf,
+    pub(crate) spelling: Spelling,
 }
 
 pub(crate) struct Component {
@@ -93,7 +95,12 @@ impl Dag {
         let mut ranked: Vec<_> = ranks.into_iter().zip(components).collect();
         ranked.sort_by_key(|(rank, _)| *rank);
         let components = ranked.into_iter().map(|(_, component)| component).collect();
-        Ok(Self { components, properties, folder: path.parent().unwrap_or(path).to_owned() })
+        Ok(Self {
+            components,
+            properties,
+            folder: path.parent().unwrap_or(path).to_owned(),
+            spelling: Spelling::default(),
+        })
     }
 }
 

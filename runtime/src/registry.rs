@@ -4,7 +4,7 @@ use punchline_sql::suggest;
 use schemars::Schema;
 use serde_json::Value;
 
-use crate::load::parse_settings;
+use crate::load::{out_of_reach, parse_settings};
 use crate::node::{Input, Node, Output, Transform};
 use crate::{Error, Result};
 
@@ -59,7 +59,7 @@ impl Registry {
         let found = self.types.iter().find(|known| known.name == name || known.aliases.contains(&name));
         found.ok_or_else(|| {
             let help = suggest(name, self.types.iter().map(|known| known.name));
-            Error::new(format!("unknown node type `{name}`")).with_help(help)
+            out_of_reach(name).unwrap_or(Error::new(format!("unknown node type `{name}`")).with_help(help))
         })
     }
 }

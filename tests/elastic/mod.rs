@@ -9,3 +9,5 @@ mod pushdown;
 mod random;
 mod reading;
 mod writing;
+
+pub use cluster::{Cluster, sorted};

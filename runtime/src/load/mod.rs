@@ -1,7 +1,9 @@
 //! From a file to a validated [`Dag`].
 
+mod dialect;
 mod nodes;
 mod properties;
+mod resolver;
 mod settings;
 mod syntax;
 mod variables;
@@ -12,8 +14,10 @@ use std::path::Path;
 use punchline_sql::suggest;
 use serde_json::{Map, Value};
 
+pub(crate) use dialect::{Spelling, out_of_reach};
 pub(crate) use nodes::InputSettings;
 pub use properties::Properties;
+pub use resolver::Resolver;
 pub use settings::parse_settings;
 pub use variables::Variables;
 
@@ -28,7 +32,24 @@ const PROPERTY_KEYS: [&str; 2] = ["spark_settings", "settings"];
 
 /// Reads the punchline at `path`, and checks all that can be checked without its data.
 pub fn load(path: &Path, variables: &Variables, registry: &Registry) -> Result<Dag> {
-    let (mut top, variables) = syntax::parse(&read_text(path)?, path, variables)?;
+    let (top, variables) = read_tree(path, variables, syntax::is_punchline)?;
+    let dialect::Translation { top, spelling, faults } = dialect::translate(top, path, &variables)?;
+    Error::gather::<()>(faults.into_iter().map(Err))?;
+    let dag = read_dag(top, path, &variables, registry).map_err(|error| spelling.restore(error))?;
+    Ok(Dag { spelling, ..dag })
+}
+
+/// The tree of a file in any syntax, and the variables as they still apply to it. Of two syntaxes that
+/// can read it, the right one gives a tree that `is_meant`.
+pub(crate) fn read_tree(
+    path: &Path,
+    variables: &Variables,
+    is_meant: fn(&syntax::Tree) -> bool,
+) -> Result<(syntax::Tree, Variables)> {
+    syntax::parse(&read_text(path)?, path, variables, is_meant)
+}
+
+fn read_dag(mut top: syntax::Tree, path: &Path, variables: &Variables, registry: &Registry) -> Result<Dag> {
     if top.get("runtime").is_some_and(|runtime| runtime == "storm") {
         let help = "only Spark punchlines run here: `spark`, `pyspark` or `*`".to_owned();
         return Err(Error::new("Storm punchlines are not supported").with_help(help).in_setting("runtime"));
@@ -42,7 +63,7 @@ pub fn load(path: &Path, variables: &Variables, registry: &Registry) -> Result<D
     }
     let (key, list) = node_list(&top)?;
     let nodes = list.iter().enumerate().map(|(at, node)| {
-        nodes::read(node, &variables, registry).map_err(|error| match error.component {
+        nodes::read(node, variables, registry).map_err(|error| match error.component {
             Some(_) => error,
             None => error.in_setting(format!("{key}[{at}]")),
         })

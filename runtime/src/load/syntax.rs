@@ -11,10 +11,15 @@ use crate::{Error, Result};
 /// How deeply a file may nest. It is the HOCON library's limit, so all syntaxes share it.
 const MAX_DEPTH: usize = 128;
 
-type Tree = Map<String, Value>;
+pub(crate) type Tree = Map<String, Value>;
 
 /// The tree of a file, and the variables as they still apply to it.
-pub(super) fn parse(text: &str, path: &Path, variables: &Variables) -> Result<(Tree, Variables)> {
+pub(super) fn parse(
+    text: &str,
+    path: &Path,
+    variables: &Variables,
+    is_meant: fn(&Tree) -> bool,
+) -> Result<(Tree, Variables)> {
     let as_hocon = || Ok((object(hocon(text, path, variables)?)?, variables.after_hocon()));
     let as_hjson = || Ok((object(hjson(text)?)?, variables.clone()));
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
@@ -24,8 +29,7 @@ pub(super) fn parse(text: &str, path: &Path, variables: &Variables) -> Result<(T
         _ => [&as_hjson, &as_hocon],
     };
     // Punch calls its Hjson files HOCON, so people name either as the other.
-    let succeeded =
-        |read: &Result<(Tree, Variables)>| read.as_ref().is_ok_and(|(tree, _)| is_punchline(tree));
+    let succeeded = |read: &Result<(Tree, Variables)>| read.as_ref().is_ok_and(|(tree, _)| is_meant(tree));
     let first = named();
     if succeeded(&first) {
         return first;
@@ -37,16 +41,16 @@ pub(super) fn parse(text: &str, path: &Path, variables: &Variables) -> Result<(T
 }
 
 /// Read in the wrong syntax, a file either fails or has node types such as `show, component: x`.
-fn is_punchline(tree: &Tree) -> bool {
+pub(super) fn is_punchline(tree: &Tree) -> bool {
     let is_word = |text: &str| text.chars().all(|c| c.is_alphanumeric() || c == '_');
     let is_node = |node: &Value| node["type"].as_str().is_some_and(is_word);
-    node_list(tree).is_ok_and(|(_, nodes)| nodes.iter().all(is_node))
+    super::dialect::is_resource(tree) || node_list(tree).is_ok_and(|(_, nodes)| nodes.iter().all(is_node))
 }
 
 fn object(value: Value) -> Result<Tree> {
     match value {
         Value::Object(tree) => Ok(tree),
-        _ => Err(Error::new("the file is not a punchline: expected an object with a `dag`")),
+        _ => Err(Error::new("expected an object, such as a punchline with its `dag`")),
     }
 }
 

@@ -1,9 +1,11 @@
-//! The values of `-D key=value`, and where they go.
+//! What a file is given from outside: the values of `-D key=value`, and the resolver.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::resolver::{Resolver, fill_secrets};
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, Default)]
@@ -11,6 +13,7 @@ pub struct Variables {
     values: BTreeMap<String, String>,
     /// HOCON fills `${key}` itself, and leaves a quoted one as text.
     leaves_dollars: bool,
+    resolver: Arc<Resolver>,
 }
 
 impl Variables {
@@ -20,7 +23,15 @@ impl Variables {
             Some((key, value)) if is_name(key) => Ok((key.to_owned(), value.to_owned())),
             _ => Err(Error::new("-D takes key=value, where the key has letters, digits, `_`, `-` and `.`")),
         });
-        Ok(Self { values: values.collect::<Result<_>>()?, leaves_dollars: false })
+        Ok(Self { values: values.collect::<Result<_>>()?, ..Self::default() })
+    }
+
+    pub fn with_resolver(self, resolver: Resolver) -> Self {
+        Self { resolver: Arc::new(resolver), ..self }
+    }
+
+    pub(crate) fn resolver(&self) -> &Resolver {
+        &self.resolver
     }
 
     pub fn values(&self) -> &BTreeMap<String, String> {
@@ -43,7 +54,8 @@ impl Variables {
     /// Fills the variables in every string under `value`. In data, an unknown `{{ key }}` is text.
     pub(super) fn fill(&self, value: &mut Value, is_data: bool) -> Result<()> {
         match value {
-            Value::String(text) => *text = self.fill_text(text, is_data)?,
+            Value::String(text) if is_data => *text = self.fill_text(text, is_data)?,
+            Value::String(text) => *text = fill_secrets(&self.fill_text(text, is_data)?)?,
             Value::Array(elements) => {
                 for (at, element) in elements.iter_mut().enumerate() {
                     self.fill(element, is_data).map_err(|error| error.in_setting(format!("[{at}]")))?;

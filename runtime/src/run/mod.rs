@@ -31,6 +31,11 @@ pub struct Options {
 
 /// Runs `dag`, unless `cancel` ends first. Staged outputs change only if all of it succeeds.
 pub async fn run(dag: Dag, options: Options, cancel: impl Future<Output = ()>) -> Result<Summary> {
+    let spelling = dag.spelling.clone();
+    run_translated(dag, options, cancel).await.map_err(|error| spelling.restore(error))
+}
+
+async fn run_translated(dag: Dag, options: Options, cancel: impl Future<Output = ()>) -> Result<Summary> {
     let context = Context::new(&dag, &options)?;
     let background = context.background.clone();
     check(&dag, &context)?;

@@ -25,12 +25,16 @@ impl<'de> Deserialize<'de> for Address {
         struct Parts {
             host: String,
             port: Option<u16>,
+            scheme: Option<String>,
         }
         Ok(Self(Secret::new(match Value::deserialize(reader)? {
             Value::String(text) => text,
             other => match parse_settings(&other).map_err(de::Error::custom)? {
-                Parts { host, port: Some(port) } => format!("{}:{port}", bracketed(&host)),
-                Parts { host, port: None } => host,
+                Parts { host, port, scheme: Some(scheme) } => {
+                    format!("{scheme}://{}:{}", bracketed(&host), port.unwrap_or(DEFAULT_PORT))
+                }
+                Parts { host, port: Some(port), .. } => format!("{}:{port}", bracketed(&host)),
+                Parts { host, .. } => host,
             },
         })))
     }

@@ -73,6 +73,7 @@ pub struct Connection {
 #[serde(deny_unknown_fields)]
 pub struct Credentials {
     /// The name for basic authentication.
+    #[serde(alias = "username")]
     pub user: Option<String>,
     /// The password for basic authentication.
     pub password: Option<Secret>,

@@ -1,0 +1,102 @@
+//! The forms that Punch has given a punchline, each turned into that of Punch 6. Nothing past this
+//! module knows which one a file had.
+
+mod columns;
+mod graph;
+mod node_types;
+mod out_of_reach;
+mod spelling;
+
+use std::path::Path;
+
+pub(crate) use out_of_reach::out_of_reach;
+use punchline_sql::suggest;
+use serde_json::{Value, json};
+pub use spelling::Spelling;
+
+use super::resolver::{self, Scope};
+use super::syntax::Tree;
+use super::{Variables, parse_settings};
+use crate::{Error, Result};
+
+const SEVEN: &str = "Sparkline";
+const EIGHT: &str = "SparkPunchline";
+
+/// A punchline in the form of Punch 6, completed by the resolver.
+pub(super) struct Translation {
+    pub top: Tree,
+    pub spelling: Spelling,
+    /// What was wrong with single nodes, in the file's own words. The rest can still be checked.
+    pub faults: Vec<Error>,
+}
+
+/// Whether the file is a Kubernetes resource, as those of Punch 7 and 8 are.
+pub(crate) fn is_resource(top: &Tree) -> bool {
+    let is_word = |kind: &str| kind.chars().all(char::is_alphanumeric);
+    top.get("kind").and_then(Value::as_str).is_some_and(is_word)
+        && (top.contains_key("spec") || top.contains_key("apiVersion"))
+        && !super::DAG_KEYS.iter().any(|key| top.contains_key(*key))
+}
+
+pub(super) fn translate(mut top: Tree, path: &Path, variables: &Variables) -> Result<Translation> {
+    let (resolver, scope) = (variables.resolver(), Scope::of(&top, path, variables.resolver()));
+    let (mut spelling, mut faults) = (Spelling::default(), Vec::new());
+    // A rule's path may be written for any of the forms that the file passes through.
+    resolver.complete(&mut top, &scope, &mut spelling)?;
+    if is_resource(&top) {
+        let is_eight = top["kind"] == EIGHT;
+        top = unwrap(top, &mut spelling)?;
+        resolver.complete(&mut top, &scope, &mut spelling)?;
+        if is_eight && let Some(Value::Array(nodes)) = top.get_mut("dag") {
+            *nodes = graph::translate(std::mem::take(nodes), variables, &mut spelling, &mut faults);
+            resolver.complete(&mut top, &scope, &mut spelling)?;
+        }
+    }
+    for node in nodes_mut(&mut top) {
+        let settled = resolver::refuse_secret_in_sql(node).and_then(|()| resolver.settle(node, variables));
+        let component = node["component"].as_str().unwrap_or_default();
+        faults.extend(settled.err().map(|error| spelling.restore(error.in_component(component))));
+    }
+    Ok(Translation { top, spelling, faults })
+}
+
+fn nodes_mut(top: &mut Tree) -> impl Iterator<Item = &mut Value> {
+    let lists = top.iter_mut().filter(|(key, _)| super::DAG_KEYS.contains(&key.as_str()));
+    lists.filter_map(|(_, list)| list.as_array_mut()).flatten()
+}
+
+/// The nodes and the Spark properties of a resource. Its images, accounts and the like have no effect.
+fn unwrap(resource: Tree, spelling: &mut Spelling) -> Result<Tree> {
+    let mut resource = Value::Object(resource);
+    let (nodes, properties) = match resource["kind"].as_str().unwrap_or_default() {
+        SEVEN => ("spec.punchline.dag", &["spec.punchline.settings", "spec.settings"][..]),
+        EIGHT => ("spec.dag", &["spec.engineSettings"][..]),
+        other => return Err(other_kind(other).in_setting("kind")),
+    };
+    let mut take =
+        |path: &str| resource.pointer_mut(&format!("/{}", path.replace('.', "/"))).map(Value::take);
+    let dag =
+        take(nodes).ok_or_else(|| Error::new(format!("the file has no `{nodes}`, the list of nodes")))?;
+    let mut top: Tree = parse_settings(&json!({ "dag": dag }))?;
+    spelling.rename(None, "dag", nodes);
+    // The two keys that Punch 5 and 6 have for properties hold the two places of Punch 7.
+    for (path, key) in properties.iter().rev().zip(super::PROPERTY_KEYS.iter().rev()) {
+        top.insert((*key).to_owned(), take(path).unwrap_or_else(|| json!({})));
+        spelling.rename(None, key, path);
+    }
+    Ok(top)
+}
+
+fn other_kind(kind: &str) -> Error {
+    let (message, help) = match kind {
+        "Plan" => {
+            ("the file is a plan, and not a punchline".to_owned(), Some("run it with `punchline plan`"))
+        }
+        "Stormline" | "Flinkline" | "StreamPunchline" | "BatchPunchline" => (
+            format!("a `{kind}` is for another engine than Spark, and cannot run here"),
+            Some(out_of_reach::INSTEAD_OF_STORM),
+        ),
+        _ => (format!("a `{kind}` is not a punchline"), None),
+    };
+    Error::new(message).with_help(help.map(str::to_owned).or_else(|| suggest(kind, [SEVEN, EIGHT])))
+}

@@ -1,0 +1,59 @@
+//! The nodes of Punch that cannot run here, and what does their work.
+
+use crate::Error;
+
+pub(super) const INSTEAD_OF_STORM: &str = "write it as a Spark punchline: `kafka_stream_input` or \
+    `file_stream_input` to read, `sql` in place of punchlets, and any output; see docs/from-punch.md";
+const INSTEAD_OF_CODE: &str = "do its work in a `sql` node, with a plugin for any function that SQL lacks";
+
+/// Names, of which one that ends in `*` stands for all that start so; what they are; what to use.
+const NODES: &[(&str, &str, &str)] = &[
+    (
+        "mllib* file_model_input file_model_output mlflow*",
+        "needs Spark's MLlib",
+        "train outside the punchline, and apply the model in a `sql` node, as a formula or a plugin function",
+    ),
+    ("python_elastic_input", "is a Python node", "use `elastic_input`"),
+    ("python_elastic_output", "is a Python node", "use `elastic_output`"),
+    ("python_file_input", "is a Python node", "use `file_input`"),
+    ("python_file_output", "is a Python node", "use `file_output`"),
+    ("python_show", "is a Python node", "use `show`"),
+    ("python* pyspark* notebook jupyter*", "is a Python node", INSTEAD_OF_CODE),
+    ("punch punch_batch punch_stream", "runs punchlets", INSTEAD_OF_CODE),
+    ("punchlet*", "is a Storm node that runs punchlets", INSTEAD_OF_CODE),
+    ("elastic_query_stats", "is a node of Punch alone", "use `elastic_input` with `aggregation: true`"),
+    ("union", "is a node of Punch alone", "use UNION ALL in a `sql` node"),
+    ("to_json", "is a node of Punch alone", "use the function `to_json` in a `sql` node"),
+    ("extraction_input elasticsearch_input elasticsearch_source", "is a Storm node", "use `elastic_input`"),
+    ("elasticsearch_output elasticsearch_sink", "is a Storm node", "use `elastic_output`"),
+    ("kafka_source", "is a Storm node", "use `kafka_stream_input`"),
+    ("kafka_sink", "is a Storm node", "use `kafka_stream_output`"),
+    ("generator_input generator_source", "is a Storm node", "use `dataset_generator`"),
+    ("archive_reader* archive_input", "is a Storm node", "use `file_input`"),
+    ("archive_output", "is a Storm node", "use `file_output`"),
+    ("filter_node", "is a Storm node", "use WHERE in a `sql` node"),
+    (
+        "syslog_input syslog_source lumberjack_input lumberjack_source relp_input snmp_input",
+        "is a Storm node that listens on a port",
+        "let a log collector write to Kafka or to files, and use `kafka_stream_input` or `file_stream_input`",
+    ),
+    (
+        "syslog_output syslog_sink lumberjack_output lumberjack_sink",
+        "is a Storm node",
+        "use `kafka_stream_output`, and let a log collector forward the topic",
+    ),
+];
+
+/// Why a node of this type cannot run, if it is one of Punch's.
+pub(crate) fn out_of_reach(name: &str) -> Option<Error> {
+    let is_named =
+        |pattern: &str| pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start));
+    let listed = NODES.iter().find(|(names, ..)| names.split(' ').any(is_named));
+    // Punch 8 names a custom node by its class.
+    let custom = name.contains('.').then_some(("is a custom node in Java or Python", INSTEAD_OF_CODE));
+    let (what, instead) = listed.map(|(_, what, instead)| (*what, *instead)).or(custom)?;
+    Some(
+        Error::new(format!("the node type `{name}` {what}, and cannot run here"))
+            .with_help(instead.to_owned()),
+    )
+}
