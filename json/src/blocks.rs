@@ -8,7 +8,7 @@ use crate::error::{Error, Fault, Result};
 pub const MAX_RECORD_BYTES: usize = 512 << 20;
 
 /// Small enough to stay in a core's cache between being read, validated and decoded.
-const BLOCK_BYTES: usize = 128 << 10;
+const BLOCK_BYTES: usize = 64 << 10;
 
 /// Each block starts with what was not consumed of the one before.
 pub struct Blocks<R> {

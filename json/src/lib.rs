@@ -6,16 +6,15 @@
 #![deny(missing_docs)]
 
 mod blocks;
-mod column;
 mod decoder;
 mod error;
-mod keys;
 mod number;
+#[cfg(target_arch = "x86_64")]
+mod outline;
 mod records;
 mod scanner;
 mod shape;
-mod stops;
-mod validity;
+mod simd;
 
 pub use blocks::{Block, Blocks, MAX_RECORD_BYTES};
 pub use decoder::{Dates, Declared, Decoder, Rules};
@@ -23,4 +22,4 @@ pub use error::{Error, Fault, Result};
 pub use records::Records;
 pub use scanner::{Kind, MAX_DEPTH, Scanner};
 pub use shape::{Object, Shape};
-pub use stops::Stops;
+pub use simd::stops::Stops;

@@ -5,7 +5,7 @@ use std::io::Read;
 use crate::blocks::Blocks;
 use crate::error::{Error, Fault, Result};
 use crate::scanner::Scanner;
-use crate::stops::Stops;
+use crate::simd::stops::Stops;
 
 /// The records of a stream: objects one after another, on lines or not, or inside arrays.
 pub struct Records<R> {
@@ -43,7 +43,23 @@ impl<R: Read> Records<R> {
     /// A record that the block's end cuts is visited again with the next block, so `visit` must
     /// undo its work when it fails.
     pub fn next_block(&mut self, mut visit: impl FnMut(&mut Scanner) -> Result<()>) -> Result<bool> {
+        self.next_block_with(&mut visit, |_, _| 0, |visit, scanner| visit(scanner))
+    }
+
+    /// The same, but first lets `many` take whole records from the start of the block, and tell their bytes.
+    pub fn next_block_with<T>(
+        &mut self,
+        reader: &mut T,
+        many: impl FnOnce(&mut T, &str) -> usize,
+        one: impl Fn(&mut T, &mut Scanner) -> Result<()>,
+    ) -> Result<bool> {
         let block = self.blocks.next_block()?;
+        let taken = if self.place == Place::Top { many(reader, block.text) } else { 0 };
+        if taken > 0 {
+            self.blocks.consume(taken);
+            return Ok(true);
+        }
+        let mut visit = |scanner: &mut Scanner| one(reader, scanner);
         let (mut scanner, mut done) = (Scanner::indexed(block.text, &mut self.stops), 0);
         if self.has_comments {
             scanner = scanner.with_comments();

@@ -105,7 +105,11 @@ fn decode(text: &[u8], paths: &[&[String]]) -> punchline_json::Result<Vec<Value>
         (Decoder::new(&shape), Records::new(text), Vec::new(), true);
     while has_more {
         has_more = records
-            .next_block(|scanner| decoder.decode(scanner, Rules::Inferred))
+            .next_block_with(
+                &mut decoder,
+                |decoder, text| decoder.decode_many(text, Rules::Inferred),
+                |decoder, scanner| decoder.decode(scanner, Rules::Inferred),
+            )
             .expect("a record fits its own shape");
         let batch = StructArray::from(decoder.finish()?);
         rows.extend((0..batch.len()).map(|at| row(&batch, at)));
@@ -166,4 +170,73 @@ fn damaged_text_is_refused_exactly_when_serde_refuses_it() {
         refused += usize::from(!is_json);
     }
     assert!(refused > rounds / 10);
+}
+
+/// Records whose keys need no escape, with white space of any width and kind between tokens.
+fn plain_records(random: &mut StdRng) -> String {
+    let mut text = String::new();
+    for _ in 0..random.random_range(1..6) {
+        let record = object(random, 2);
+        let mut record = written(random, &record);
+        for (escaped, plain) in
+            [(r#""a\"b":"#, r#""b":"#), (r#""a\u0000":"#, r#""ba":"#), (r#""\u00E9":"#, r#""é":"#)]
+        {
+            record = record.replace(escaped, plain);
+        }
+        if random.random_ratio(1, 8) {
+            let space = " ".repeat(random.random_range(1..200)) + "\t\r";
+            record = record.replace("\"a\":", &format!("\"a\"{space}:{space}"));
+        }
+        text.extend([&record, *["\n", "\r\n", "\n\n", " ", ""].choose(random).unwrap()]);
+    }
+    text + "\n"
+}
+
+/// `ROUNDS=10000000` makes this a long fuzzing run.
+#[test]
+fn reading_many_records_at_once_is_reading_them_one_by_one() {
+    const DAMAGE: &str = r#"{ } [ ] " , : \ \\ \u 0 - . e 1 true null NaN ' 'a' / {} [] "a": "a":1, "é":{},"#;
+    let (mut random, mut whole) = (StdRng::seed_from_u64(3), Object::default());
+    for _ in 0..100 {
+        let text = plain_records(&mut random);
+        Records::new(text.as_bytes()).next_block(|scanner| whole.observe(scanner)).unwrap();
+    }
+    let path = |random: &mut StdRng| {
+        let mut path = vec!["é".to_owned(); random.random_range(0..3)];
+        path.push(
+            ["a", "ab", "", "é", "b", "ba", KEYS[6], KEYS[7], KEYS[8]].choose(random).unwrap().to_string(),
+        );
+        path
+    };
+    let (rounds, mut taken_whole) =
+        (std::env::var("ROUNDS").map_or(3_000, |rounds| rounds.parse().unwrap()), 0);
+    let deep = [12, 14, 15, 16, 127]
+        .map(|depth| format!(r#""z":{}{},"#, r#"[{"a":"#.repeat(depth) + "1", "}]".repeat(depth)));
+    let damage: Vec<&str> = DAMAGE.split(' ').chain([" ", "\n", "\u{1}", ""]).collect();
+    for round in 0..rounds {
+        let (mut text, mut shape) = (plain_records(&mut random), whole.clone());
+        let paths: Vec<_> = (0..random.random_range(0..5)).map(|_| path(&mut random)).collect();
+        shape.keep_only(&paths.iter().map(Vec::as_slice).collect::<Vec<_>>());
+        if round % 30 == 1 {
+            text = text.replacen("\"ab\":", &format!("{}\"ab\":", deep.choose(&mut random).unwrap()), 1);
+            shape.skips_others = true;
+        }
+        for _ in 0..round % 3 * usize::from(round % 60 != 1) {
+            let start = text.floor_char_boundary(random.random_range(0..text.len()));
+            let end = text.floor_char_boundary(start + random.random_range(0..2));
+            text.replace_range(start..end, damage.choose(&mut random).unwrap());
+        }
+        let (mut many, mut single) = (Decoder::new(&shape), Decoder::new(&shape));
+        let taken = many.decode_many(&text, Rules::Inferred);
+        let mut scanner = Scanner::new(&text[..taken]);
+        while !scanner.is_at_end() {
+            single.decode(&mut scanner, Rules::Inferred).unwrap_or_else(|error| panic!("{error}: {text}"));
+        }
+        assert_eq!(many.finish().unwrap(), single.finish().unwrap(), "{paths:?}: {text}");
+        taken_whole += usize::from(round % 3 == 0 && taken + 1 == text.len());
+    }
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx512vbmi2") {
+        assert_eq!(taken_whole, usize::div_ceil(rounds, 3), "nothing that is sound may be left over");
+    }
 }

@@ -12,7 +12,7 @@ use std::borrow::Cow;
 pub(crate) use numbers::Plain;
 
 use crate::error::{Error, Fault, Result};
-use crate::stops::Stops;
+use crate::simd::stops::Stops;
 
 /// How deeply values may nest.
 pub const MAX_DEPTH: usize = 200;
@@ -51,6 +51,11 @@ impl<'a> Scanner<'a> {
     /// For a long text: first finds the ends of all its strings at once, and keeps them in `stops`.
     pub fn indexed(text: &'a str, stops: &'a mut Stops) -> Self {
         stops.mark(text.as_bytes(), *br#""\\"#);
+        Self::with_stops(text, stops)
+    }
+
+    /// For a text whose `stops` have been found.
+    pub(crate) fn with_stops(text: &'a str, stops: &'a Stops) -> Self {
         Self { stops: stops.bits(), ..Self::new(text) }
     }
 

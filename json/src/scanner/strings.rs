@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::Scanner;
 use crate::error::Result;
-use crate::stops::next_stop;
+use crate::simd::stops::next_stop;
 
 impl<'a> Scanner<'a> {
     /// Reads a string, with its escapes resolved.

@@ -95,6 +95,10 @@ enum Input {
 /// What is done with records.
 trait Sink {
     fn record(&mut self, scanner: &mut Scanner) -> punchline_json::Result<()>;
+    /// Takes at once what records it can from the start of `text`, and tells their bytes.
+    fn records(&mut self, _text: &str) -> usize {
+        0
+    }
     /// Called after the records of each line, or in their place if it is not JSON.
     fn line(&mut self, text: &str, is_json: bool);
 }
@@ -112,7 +116,7 @@ impl Json {
     fn next_block(&self, input: &mut Input, sink: &mut impl Sink) -> Result<Option<u64>, Flaw> {
         Ok(match input {
             Input::Strict(records) => {
-                records.next_block(|scanner| sink.record(scanner))?.then(|| records.consumed())
+                records.next_block_with(sink, Sink::records, Sink::record)?.then(|| records.consumed())
             }
             Input::Lines(blocks) => {
                 next_lines(blocks, |line| self.visit_line(line, sink))?.then(|| blocks.consumed())
@@ -285,20 +289,13 @@ struct Rows {
 impl Sink for Rows {
     #[inline]
     fn record(&mut self, scanner: &mut Scanner) -> punchline_json::Result<()> {
-        let Some(times) = &self.json.times else {
-            let decoded = self.decoder.decode(scanner, Rules::Inferred);
-            self.needs_widening |= decoded.is_err() && self.json.mode != Mode::Fail;
-            return decoded;
-        };
-        let instant = |text: &str, data_type: &DataType| {
-            let value = times.read(text, data_type).ok()??;
-            if *data_type == DataType::Date32 { value.checked_mul(MICROS_A_DAY) } else { Some(value) }
-        };
-        let declared =
-            Declared { instant: &instant, nulled: (self.json.mode == Mode::Null).then(Cell::default) };
-        self.decoder.decode(scanner, Rules::Declared(&declared))?;
-        self.is_line_bad |= declared.nulled.is_some_and(Cell::into_inner);
-        Ok(())
+        let decoded = self.with_rules(|decoder, rules| decoder.decode(scanner, rules));
+        self.needs_widening |= decoded.is_err() && self.json.times.is_none() && self.json.mode != Mode::Fail;
+        decoded
+    }
+
+    fn records(&mut self, text: &str) -> usize {
+        self.with_rules(|decoder, rules| decoder.decode_many(text, rules))
     }
 
     fn line(&mut self, text: &str, is_json: bool) {
@@ -321,6 +318,20 @@ impl Sink for Rows {
 }
 
 impl Rows {
+    #[inline]
+    fn with_rules<T>(&mut self, decode: impl FnOnce(&mut Decoder, Rules) -> T) -> T {
+        let Some(times) = &self.json.times else { return decode(&mut self.decoder, Rules::Inferred) };
+        let instant = |text: &str, data_type: &DataType| {
+            let value = times.read(text, data_type).ok()??;
+            if *data_type == DataType::Date32 { value.checked_mul(MICROS_A_DAY) } else { Some(value) }
+        };
+        let declared =
+            Declared { instant: &instant, nulled: (self.json.mode == Mode::Null).then(Cell::default) };
+        let decoded = decode(&mut self.decoder, Rules::Declared(&declared));
+        self.is_line_bad |= declared.nulled.is_some_and(Cell::into_inner);
+        decoded
+    }
+
     fn finish(&mut self) -> Result<RecordBatch> {
         let batch = self.decoder.finish().map_err(Error::new)?.project(&self.wanted.columns)?;
         let corrupt = Arc::new(self.corrupt.finish());

@@ -17,11 +17,11 @@ use arrow::error::ArrowError;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
 
-use crate::keys::Keys;
+use super::keys::Keys;
+use super::validity::Validity;
 use crate::number::fits;
 use crate::scanner::{Plain, Scanner};
 use crate::shape::{Object, Shape};
-use crate::validity::Validity;
 
 pub(crate) struct Column {
     pub values: Values,

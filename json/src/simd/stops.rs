@@ -1,6 +1,4 @@
 //! Finds, with vector instructions, every byte at which a reader of text must stop and look.
-//!
-//! All `unsafe` of the crate is here.
 
 /// One bit for each byte of a text. With it, stepping over a string costs the same whatever its length.
 #[derive(Debug, Default)]
@@ -39,6 +37,18 @@ impl Stops {
             word &= word - 1;
             Some(stop)
         })
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    pub(crate) fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    /// Appends stops that were found elsewhere.
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    pub(crate) fn extend<const N: usize>(&mut self, words: [u64; N]) {
+        self.0.extend(words.map(u64::to_le_bytes));
     }
 
     #[inline(always)]
