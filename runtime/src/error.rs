@@ -68,6 +68,11 @@ impl Error {
         placed
     }
 
+    /// For a task or thread that panicked, which has already printed why.
+    pub fn task_stopped<Cause>(_: Cause) -> Self {
+        Self::new("a task stopped unexpectedly")
+    }
+
     /// An operating system's error about `path`.
     pub fn io(doing: &str, path: &Path, error: impl std::fmt::Display) -> Self {
         Self::new(format!("cannot {doing} {}: {error}", path.display()))

@@ -48,5 +48,5 @@ fn count(options: &Options, name: &str) -> Result<usize> {
 pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     let (sender, receiver) = tokio::sync::oneshot::channel();
     std::thread::Builder::new().spawn(move || drop(sender.send(work()))).map_err(Error::new)?;
-    receiver.await.map_err(|_| Error::new("a task stopped unexpectedly"))?
+    receiver.await.map_err(Error::task_stopped)?
 }

@@ -82,7 +82,7 @@ impl Fanout {
             SpawnedTask::spawn(async move {
                 let produced =
                     std::panic::AssertUnwindSafe(channel.produce(batches, eager)).catch_unwind().await;
-                let end = produced.unwrap_or_else(|_| Err(Error::new("a task stopped unexpectedly")));
+                let end = produced.unwrap_or_else(|cause| Err(Error::task_stopped(cause)));
                 channel.update(|state| state.end = Some(end));
             })
         });

@@ -74,10 +74,7 @@ pub fn visit_all<T: Send>(
     };
     std::thread::scope(|scope| {
         let threads: Vec<_> = runs.iter().map(|run| scope.spawn(|| visit_run(run))).collect();
-        threads
-            .into_iter()
-            .map(|thread| thread.join().map_err(|_| Error::new("a task stopped unexpectedly"))?)
-            .collect()
+        threads.into_iter().map(|thread| thread.join().map_err(Error::task_stopped)?).collect()
     })
 }
 

@@ -32,9 +32,7 @@ pub fn failed(cause: impl Into<Fault>) -> Error {
 async fn in_parallel<T: Send + 'static>(
     tasks: impl Iterator<Item = impl Future<Output = Result<T>> + Send + 'static>,
 ) -> Result<Vec<T>> {
-    let tasks = tasks
-        .map(SpawnedTask::spawn)
-        .map(|task| async { task.await.map_err(|_| Error::new("a task stopped unexpectedly"))? });
+    let tasks = tasks.map(SpawnedTask::spawn).map(|task| async { task.await.map_err(Error::task_stopped)? });
     futures::future::try_join_all(tasks.collect::<Vec<_>>()).await
 }
 

@@ -139,6 +139,6 @@ impl Output for JdbcOutput {
             std::future::pending().await
         };
         let staged = tokio::select! { staged = finished => staged, never = feeding => never };
-        Ok(Box::new(staged.map_err(|_| Error::new("a task stopped unexpectedly"))??))
+        Ok(Box::new(staged.map_err(Error::task_stopped)??))
     }
 }

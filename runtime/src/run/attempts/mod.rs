@@ -194,7 +194,7 @@ impl Attempts {
         }
         let mut staged = Vec::new();
         while let Some(joined) = tasks.join_next().await {
-            match joined.unwrap_or_else(|_| Err(Error::new("a task stopped unexpectedly"))) {
+            match joined.unwrap_or_else(|cause| Err(Error::task_stopped(cause))) {
                 Ok(output) => staged.push(output),
                 Err(error) => {
                     tasks.shutdown().await;
