@@ -100,7 +100,7 @@ impl Bulk {
         for (at, depth) in outline.marks() {
             let parent = if depth == 0 { UNREAD as u8 } else { (path >> (8 * depth - 8)) as u8 };
             let member = fields[usize::from(parent)].members[names.find(&text[..at])];
-            let field = member | u8::from(depth == 0) * RECORD as u8;
+            let field = member | (u8::from(depth == 0) * RECORD as u8);
             path = path & !(u64::MAX << (8 * depth)) | u64::from(field) << (8 * depth);
             record = record.wrapping_add(usize::from(depth == 0));
             cells[usize::from(field) * records + record] = at as u32 + 1;
