@@ -6,6 +6,7 @@ mod run;
 mod signals;
 mod terminal;
 mod threads;
+mod udf;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -55,6 +56,9 @@ enum Command {
         #[command(flatten)]
         flags: run::Flags,
     },
+    /// Start a plugin of your own SQL functions, or list those of one
+    #[command(subcommand)]
+    Udf(udf::Command),
 }
 
 impl Command {
@@ -63,6 +67,7 @@ impl Command {
             Self::Run { file, flags } | Self::Start { punchline: file, flags, .. } => {
                 run::run(&file, &flags, terminal).map_err(|error| error.in_file(&file))
             }
+            Self::Udf(command) => command.execute(),
         }
     }
 }

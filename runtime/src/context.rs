@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use datafusion::execution::SessionState;
-use punchline_udf::host::Plugins;
 use tokio::sync::RwLock;
 
+use crate::plugins::Plugins;
 use crate::{Dag, Error, Options, Properties, Result, Variables, exec};
 
 #[derive(Clone)]
@@ -35,7 +35,7 @@ impl Context {
             sql,
             properties: dag.properties.clone(),
             variables: options.variables.clone(),
-            plugins: Arc::new(Plugins::load(&options.plugins).map_err(Error::new)?),
+            plugins: Arc::new(Plugins::load(&options.plugins)?),
             folder: dag.folder.clone(),
             session: exec::session(options.memory_limit.unwrap_or_else(exec::default_memory_limit))?,
             background: Background::default(),

@@ -9,6 +9,7 @@ mod exec;
 mod load;
 mod node;
 mod plan;
+pub mod plugins;
 mod reference;
 mod registry;
 mod run;

@@ -23,10 +23,11 @@ pub mod typed;
 pub mod types;
 
 pub use error::{Result, SqlError, meant, suggest};
+pub use functions::UserFunction;
 pub use functions::aggregate::BasicAggregate;
 pub use functions::collection::field_access;
 pub use optimize::session;
 pub use settings::{Settings, TimeParser};
-pub use statement::{Catalog, Planned, Share, Statement, UserFunction};
+pub use statement::{Catalog, Planned, Share, Statement};
 pub use syntax::{parse_columns, parse_type};
 pub use table::Table;

@@ -2,11 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use datafusion::arrow::datatypes::DataType;
-use datafusion::logical_expr::ScalarUDF;
-
 use crate::bind;
 use crate::error::{Result, SqlError};
+use crate::functions::UserFunction;
 use crate::settings::Settings;
 use crate::syntax::{self, tree::Root};
 use crate::table::Table;
@@ -32,16 +30,6 @@ impl<'a> Catalog<'a> {
 
 /// Gives a table that stands for another, whose rows are then computed once however often they are read.
 pub type Share<'a> = &'a dyn Fn(Table) -> Result<Table>;
-
-/// A scalar function that is not built in.
-#[derive(Debug, Clone)]
-pub struct UserFunction {
-    pub name: String,
-    /// Arguments are brought to these types by Spark's implicit casts.
-    pub parameters: Vec<DataType>,
-    pub returns: DataType,
-    pub implementation: ScalarUDF,
-}
 
 /// What a statement does with its rows.
 #[derive(Debug, Clone)]

@@ -15,9 +15,13 @@ pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-/// The path of the starter kit's library, which Cargo builds beside this program.
 pub fn starter_kit() -> String {
-    let name = format!("{}punch_starter_kit{}", std::env::consts::DLL_PREFIX, std::env::consts::DLL_SUFFIX);
+    built_library("punch_starter_kit")
+}
+
+/// The path of a plugin that Cargo builds beside this program.
+pub fn built_library(name: &str) -> String {
+    let name = format!("{}{name}{}", std::env::consts::DLL_PREFIX, std::env::consts::DLL_SUFFIX);
     std::env::current_exe().unwrap().with_file_name(name).display().to_string()
 }
 

@@ -16,13 +16,15 @@ mod prepared;
 #[cfg(test)]
 mod reference;
 pub mod string;
+mod user;
 pub mod window;
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 pub use call::{BindLambda, Call, Lambda};
+pub use user::{UserFunction, plugin_name};
 
 use crate::error::{Result, SqlError, suggest};
 use crate::settings::Settings;
@@ -53,6 +55,9 @@ pub const MANY: usize = usize::MAX;
 /// Checks and casts the arguments of a call, and gives its expression.
 pub type Build = fn(Call) -> Result<Typed>;
 
+/// A [`Build`] that may hold data, as a [`UserFunction`]'s does.
+type AnyBuild = Arc<dyn Fn(Call) -> Result<Typed> + Send + Sync>;
+
 /// Gives an unaliased call's column name from the name as called and its arguments' column names.
 pub type Title = fn(&str, &[String]) -> String;
 
@@ -77,13 +82,13 @@ pub enum Kind {
 }
 
 /// A row of the table.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Function {
     /// Its names in lower case, separated by spaces.
     pub names: &'static str,
     pub kind: Kind,
     arity: RangeInclusive<usize>,
-    build: Build,
+    build: AnyBuild,
     title: Title,
     pub title_by_types: TypedTitle,
     /// Trailing optional arguments as Spark prints them in a column name, when they are left out.
@@ -92,6 +97,10 @@ pub struct Function {
 
 impl Function {
     pub fn new(kind: Kind, names: &'static str, arity: RangeInclusive<usize>, build: Build) -> Self {
+        Self::with_build(kind, names, arity, Arc::new(build))
+    }
+
+    fn with_build(kind: Kind, names: &'static str, arity: RangeInclusive<usize>, build: AnyBuild) -> Self {
         let title: Title = |name, args| format!("{name}({})", args.join(", "));
         Self { names, kind, arity, build, title, title_by_types: |_, _, _| None, defaults: &[] }
     }

@@ -52,7 +52,7 @@ const SYNONYMS: &[(&str, &str)] = &[
 ];
 
 impl Binder<'_> {
-    /// Builds a built-in function on the arguments of `call`, which are bound in `scope`.
+    /// Builds `function` on the arguments of `call`, which are bound in `scope`.
     pub(super) fn build(
         &self,
         name: &str,

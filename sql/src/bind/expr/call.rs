@@ -9,8 +9,7 @@ use crate::bind::plans::{self, marker};
 use crate::bind::review::is_doubt;
 use crate::bind::scope::{Precedence, Scope};
 use crate::error::{Result, SqlError, suggest};
-use crate::functions::{self, Function, Kind};
-use crate::statement::UserFunction;
+use crate::functions::{self, Function, Kind, UserFunction};
 use crate::syntax::tree::{Call, Expr, ExprKind};
 use crate::typed::Typed;
 
@@ -25,10 +24,9 @@ const IGNORING_NULLS: &[&str] =
 pub fn generator_call<'e>(expr: &'e Expr, binder: &Binder) -> Option<(&'e Call, bool)> {
     let ExprKind::Call(call) = &expr.kind else { return None };
     let name = call.name.to_lowercase();
-    match functions::lookup(&name)?.kind {
-        Kind::Generator { outer } if name != "window" && binder.user_function(&name).is_none() => {
-            Some((call, outer))
-        }
+    let built_in = || functions::lookup(&name).filter(|_| name != "window");
+    match binder.user_function(&name).map(|own| &own.function).or_else(built_in)?.kind {
+        Kind::Generator { outer } => Some((call, outer)),
         _ => None,
     }
 }
@@ -36,11 +34,9 @@ pub fn generator_call<'e>(expr: &'e Expr, binder: &Binder) -> Option<(&'e Call, 
 impl Binder<'_> {
     pub(super) fn call(&self, call: &Call, scope: Scope) -> Result<Bound> {
         let name = call.name.to_lowercase();
-        if let Some(function) = self.user_function(&name) {
-            check_clauses(&name, Kind::Scalar, call)?;
-            return self.call_user_function(function, self.expand_stars(&call.args, scope)?);
-        }
-        if [GROUPING, GROUPING_ID, "window", "session_window"].contains(&name.as_str()) {
+        if [GROUPING, GROUPING_ID, "window", "session_window"].contains(&name.as_str())
+            && self.user_function(&name).is_none()
+        {
             check_clauses(&name, Kind::Scalar, call)?;
             let args =
                 self.exprs(&call.args, Scope { time_window: None, precedence: Precedence::Input, ..scope })?;
@@ -50,7 +46,7 @@ impl Binder<'_> {
                 grouping(&name, args, scope)
             };
         }
-        let function = self.built_in(&name)?;
+        let (name, function) = self.function(call)?;
         check_clauses(&name, function.kind, call)?;
         match (function.kind, &call.over) {
             (Kind::Aggregate | Kind::Window, Some(window)) => self.over(&name, function, call, window, scope),
@@ -68,33 +64,27 @@ impl Binder<'_> {
 
     /// The array of structs that a generator's rows come from.
     pub(in crate::bind) fn generator(&self, call: &Call, scope: Scope) -> Result<Typed> {
-        let name = call.name.to_lowercase();
-        let function = self.built_in(&name)?;
+        let (name, function) = self.function(call)?;
         check_clauses(&name, function.kind, call)?;
         Ok(self.build(&name, function, call, scope)?.value)
     }
 
-    fn user_function(&self, name: &str) -> Option<&UserFunction> {
+    pub(super) fn user_function(&self, name: &str) -> Option<&UserFunction> {
         self.catalog.functions.iter().rfind(|function| function.name.to_lowercase() == name)
     }
 
-    pub(in crate::bind) fn built_in(&self, name: &str) -> Result<&'static Function> {
-        functions::lookup(name).ok_or_else(|| {
+    /// What `call` calls, and its name in columns and messages.
+    pub(in crate::bind) fn function(&self, call: &Call) -> Result<(String, &Function)> {
+        let name = call.name.to_lowercase();
+        if let Some(own) = self.user_function(&name) {
+            return Ok((own.name.clone(), &own.function));
+        }
+        let function = functions::lookup(&name).ok_or_else(|| {
             let own = self.catalog.functions.iter().map(|function| function.name.as_str());
             let known: Vec<&str> = functions::names().into_iter().chain(own).collect();
-            SqlError::new(format!("unknown function `{name}`")).with_help(suggest(name, known))
-        })
-    }
-
-    fn call_user_function(&self, function: &UserFunction, args: Vec<Bound>) -> Result<Bound> {
-        let (name, wanted) = (&function.name, function.parameters.len());
-        if args.len() != wanted {
-            return Err(SqlError::new(format!("`{name}` takes {wanted} argument(s), not {}", args.len())));
-        }
-        let (args, titles): (Vec<_>, Vec<_>) = args.into_iter().map(|arg| (arg.value, arg.title)).unzip();
-        let args = functions::Call::new(name, args, self.catalog.settings).args_as(&function.parameters)?;
-        let expr = function.implementation.call(args.into_iter().map(|arg| arg.expr).collect());
-        Ok(Bound::new(Typed::new(expr, function.returns.clone()), format!("{name}({})", titles.join(", "))))
+            SqlError::new(format!("unknown function `{name}`")).with_help(suggest(&name, known))
+        })?;
+        Ok((name, function))
     }
 
     fn aggregate_call(&self, name: &str, function: &Function, call: &Call, scope: Scope) -> Result<Bound> {

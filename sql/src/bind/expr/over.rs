@@ -46,7 +46,8 @@ impl Binder<'_> {
         }
 
         let is_whole = spec.order_by.is_empty() && spec.frame.is_none();
-        if ["median", "percentile_cont", "percentile_disc"].contains(&name) && !is_whole {
+        let needs_whole = ["median", "percentile_cont", "percentile_disc"].contains(&name);
+        if needs_whole && !is_whole && self.user_function(name).is_none() {
             return Err(SqlError::new(format!("`{name}` takes no ORDER BY and no frame in its window")));
         }
 

@@ -113,7 +113,7 @@ impl Binder<'_> {
         let placed = |error: SqlError| error.at(call.span.clone());
         let Some((generator, is_outer)) = generator_call(call, self) else {
             if let ExprKind::Call(call) = &call.kind {
-                self.built_in(&call.name.to_lowercase()).map_err(placed)?;
+                self.function(call).map_err(placed)?;
             }
             return Err(placed(SqlError::new("only a generator, such as `explode`, can stand here")));
         };

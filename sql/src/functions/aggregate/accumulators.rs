@@ -7,9 +7,9 @@ use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, LargeBina
 use datafusion::arrow::compute::prep_null_mask_filter;
 use datafusion::common::{Result, ScalarValue, internal_datafusion_err};
 use datafusion::logical_expr::{Accumulator, EmitTo, GroupsAccumulator};
+use punchline_udf::State;
 
 use super::aggregator::{Aggregator, Groups};
-use super::state::State;
 use crate::ordering::unsign_nans;
 
 fn save<S: State>(states: &[S]) -> ArrayRef {

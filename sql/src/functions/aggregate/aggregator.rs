@@ -12,11 +12,11 @@ use datafusion::logical_expr::utils::format_state_name;
 use datafusion::logical_expr::{
     Accumulator, AggregateUDF, AggregateUDFImpl, GroupsAccumulator, Signature, Volatility,
 };
+use punchline_udf::State;
 
 use super::accumulators::{Grouped, Single};
 use super::distinct::Distinct;
 use super::frames::over_frames;
-use super::state::State;
 use crate::functions::Call;
 use crate::typed::Typed;
 use crate::types;

@@ -8,9 +8,9 @@ use std::ops::Range;
 use datafusion::arrow::array::{Array, ArrayRef, BooleanArray, UInt64Array};
 use datafusion::arrow::compute::{concat, take};
 use datafusion::common::Result;
+use punchline_udf::State;
 
 use super::aggregator::{Aggregator, Groups};
-use super::state::State;
 use crate::ordering::unsign_nans;
 
 /// States are turned into results once they hold about this much.

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use datafusion::arrow::array::{ArrayRef, Float64Array, StructArray};
 use datafusion::arrow::datatypes::{DataType, Fields};
 use datafusion::common::Result as RunResult;
+use punchline_udf::fields_are_state;
 
 use super::aggregator::{Aggregator, Groups, aggregate};
 use super::codec::lists;
 use super::doubles::{Doubles, measurable, size_argument};
-use super::state::fields_are_state;
 use crate::error::Result;
 use crate::functions::Call;
 use crate::typed::Typed;

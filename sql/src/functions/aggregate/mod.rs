@@ -18,7 +18,6 @@ mod percentile;
 mod pick;
 mod quantile_summary;
 mod reduce;
-mod state;
 mod sum;
 mod tally;
 mod values;
@@ -27,6 +26,7 @@ use std::cmp::Ordering::{Greater, Less};
 use std::ops::RangeInclusive;
 
 pub(super) use aggregator::over;
+pub use aggregator::{Aggregator, Groups, aggregate};
 pub use basic::BasicAggregate;
 pub use count::compact_count_distinct;
 use datafusion::arrow::datatypes::DataType;

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use datafusion::arrow::array::{ArrayRef, AsArray, Float64Array};
 use datafusion::arrow::datatypes::{DataType, Float64Type};
 use datafusion::common::Result as RunResult;
+use punchline_udf::{State, fields_are_state};
 
 use super::aggregator::{Aggregator, Groups, aggregate};
-use super::state::{State, fields_are_state};
 use crate::error::Result;
 use crate::functions::Call;
 use crate::typed::Typed;

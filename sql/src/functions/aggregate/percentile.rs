@@ -3,12 +3,12 @@
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, Float64Array};
 use datafusion::arrow::datatypes::{DataType, Float64Type, Int64Type};
 use datafusion::common::{Result as RunResult, exec_err};
+use punchline_udf::fields_are_state;
 
 use super::aggregator::{Aggregator, Groups, aggregate};
 use super::codec::lists;
 use super::doubles::{Doubles, measurable, size_argument};
 use super::quantile_summary::QuantileSummary;
-use super::state::fields_are_state;
 use crate::error::{Result, SqlError};
 use crate::functions::Call;
 use crate::typed::Typed;

@@ -1,6 +1,6 @@
 //! The Greenwald-Khanna summary behind `percentile_approx`, with Spark's buffer and thresholds.
 
-use super::state::fields_are_state;
+use punchline_udf::fields_are_state;
 
 /// How many values wait before they are sorted into the samples.
 const BUFFER: usize = 50_000;

@@ -6,9 +6,9 @@ use datafusion::arrow::array::{ArrayRef, AsArray, PrimitiveArray};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{ArrowPrimitiveType, DataType, Float64Type, Int64Type};
 use datafusion::common::Result as RunResult;
+use punchline_udf::State;
 
 use super::aggregator::{Aggregator, Groups, aggregate};
-use super::state::State;
 use crate::error::Result;
 use crate::functions::Call;
 use crate::typed::Typed;

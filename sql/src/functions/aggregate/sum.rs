@@ -13,10 +13,10 @@ use datafusion::arrow::datatypes::{
 use datafusion::common::{Result as RunResult, exec_err};
 use datafusion::functions_aggregate::expr_fn;
 use datafusion::logical_expr::when;
+use punchline_udf::fields_are_state;
 
 use super::aggregator::{Aggregator, Groups, aggregate};
 use super::reduce::reduce;
-use super::state::fields_are_state;
 use crate::cast::cast;
 use crate::error::Result;
 use crate::functions::Call;

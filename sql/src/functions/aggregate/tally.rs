@@ -3,8 +3,8 @@
 use std::hash::BuildHasher;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
+use punchline_udf::State;
 
-use super::state::State;
 use super::values::Values;
 
 /// Up to this many values, looking at each is faster than hashing.

@@ -1,6 +1,6 @@
 //! A list of encoded values in one allocation, since a query may have millions of small groups.
 
-use super::state::fields_are_state;
+use punchline_udf::fields_are_state;
 
 /// Each value follows its length. Arrow's offsets keep a value under 4 GB.
 #[derive(Default, Clone)]

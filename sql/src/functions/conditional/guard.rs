@@ -6,6 +6,7 @@ use datafusion::arrow::datatypes::DataType;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::{BinaryExpr, Case, Expr, Operator, cast, lit};
 
+use crate::functions::user::is_plugin_name;
 use crate::kernel::kernel;
 use crate::typed::Typed;
 
@@ -27,6 +28,7 @@ pub fn may_fail(expr: &Expr) -> bool {
         let varies = |at: usize| call.args.get(at).is_some_and(|arg| arg.as_literal().is_none());
         ["assert_true", "raise_error"].contains(&name)
             || name.starts_with("xpath")
+            || is_plugin_name(name)
             || FALLIBLE.iter().any(|(names, at)| varies(*at) && names.split(' ').any(|other| other == name))
     };
     matches!(expr.exists(|part| Ok(fails(part))), Ok(true))

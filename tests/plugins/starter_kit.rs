@@ -1,8 +1,6 @@
 //! `register_udf` with the starter kit.
 
-use serde_json::{Value, json};
-
-use crate::support::*;
+use super::*;
 
 const CLASS: &str = "org.thales.punch.udf.starter.kit.StrToArrayString";
 
@@ -34,17 +32,28 @@ fn a_class_that_is_not_loaded_says_how_to_load_it() {
 }
 
 #[test]
-fn a_result_type_that_would_lose_values_is_refused() {
-    Sandbox::new()
-        .run_with(&calling(CLASS, "ARRAY<INT>"), &["--plugin", &starter_kit()])
-        .fails(&["array<string>", "array<int>"]);
+fn text_is_split_as_java_splits_it() {
+    let statement = "SELECT StrToArrayString(s) a, size(StrToArrayString(s)) n
+        FROM VALUES ('[,]'), ('[,a]'), ('é1 2,3é'), (NULL) t(s)";
+    assert_eq!(rows(statement), ["[]|0", "[, a]|2", "[12, 3]|2", "NULL|-1"]);
+    select("SELECT StrToArrayString('x')").fails(&[CLASS, "libpunch_starter_kit", "fewer than two"]);
 }
 
 #[test]
-fn a_file_that_is_no_plugin_is_named() {
-    for path in ["job.json", "missing.so"] {
-        Sandbox::new()
-            .run_with(&calling(CLASS, "ARRAY<STRING>"), &["--plugin", path])
-            .fails(&["plugin", path]);
+fn sum_aggregate_is_a_mean_of_integers() {
+    let statement =
+        "SELECT k, SumAggregate(n), typeof(SumAggregate(n)) FROM VALUES (1, 2L), (1, 22), (1, NULL),
+        (1, 99), (2, -3), (2, -4), (3, NULL), (4, 2147483647), (4, 1) t(k, n) GROUP BY k ORDER BY k";
+    assert_eq!(rows(statement), ["1|41|int", "2|-3|int", "3|NULL|int", "4|-1073741824|int"]);
+}
+
+#[test]
+fn each_class_is_in_both_packages() {
+    let listed = Sandbox::new().punchline(&["udf", "list", "--plugin", &starter_kit()]).succeeds().stdout;
+    for package in ["org.thales.punch.udf.starter.kit", "io.github.starter.punchline.spark.udf"] {
+        assert!(
+            listed.contains(&format!("scalar     {package}.StrToArrayString(text STRING) -> ARRAY<STRING>"))
+        );
+        assert!(listed.contains(&format!("aggregate  {package}.SumAggregate(arg1 INT) -> INT")), "{listed}");
     }
 }
