@@ -26,6 +26,7 @@ pub use error::{Result, SqlError, meant, suggest};
 pub use functions::UserFunction;
 pub use functions::aggregate::BasicAggregate;
 pub use functions::collection::field_access;
+pub use functions::extraction::{Reads, extract_only, has_extraction};
 pub use optimize::session;
 pub use settings::{Settings, TimeParser};
 pub use statement::{Catalog, Planned, Share, Statement};

@@ -1,5 +1,7 @@
 //! The Spark properties that change what a statement means.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
@@ -8,7 +10,7 @@ use datafusion::arrow::datatypes::DataType;
 use crate::error::{Result, SqlError, suggest};
 use crate::time::Zone;
 
-/// The session that a statement runs in. It is the same for a whole run.
+/// The session that a statement runs in. It is the same for a whole run, but for what a node adds.
 #[derive(Debug, Clone)]
 pub struct Settings {
     /// The instant of `current_timestamp()`.
@@ -29,6 +31,10 @@ pub struct Settings {
     pub raw_strings: bool,
     /// `spark.sql.variable.substitute`: Spark replaces `${name}` in a statement's text.
     pub substitutes_variables: bool,
+    /// The patterns that a node adds to those of `grok`, by name.
+    pub grok_patterns: Arc<BTreeMap<String, String>>,
+    /// The files that a node lets `mmdb_lookup` read, by name.
+    pub mmdb_databases: Arc<BTreeMap<String, PathBuf>>,
 }
 
 /// Whose meaning date patterns have.
@@ -78,6 +84,8 @@ impl Settings {
             legacy_size_of_null: true,
             raw_strings: false,
             substitutes_variables: true,
+            grok_patterns: Arc::default(),
+            mmdb_databases: Arc::default(),
         }
     }
 

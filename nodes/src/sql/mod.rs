@@ -1,7 +1,11 @@
 //! The `sql` node: statements in Spark SQL.
 
+mod lookups;
 mod script;
 mod udf;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use punchline_runtime::{Context, Datasets, Error, Node, Result, Transform};
 use punchline_sql::{Table, UserFunction};
@@ -22,6 +26,10 @@ pub struct Sql {
     statement_list: Option<Vec<Entry>>,
     /// Functions from [plugins](plugins.md) that the statements can call.
     register_udf: Vec<Registration>,
+    /// More patterns for [`grok`](logs.md), by name. They may use each other, and replace the usual ones.
+    grok_patterns: BTreeMap<String, String>,
+    /// The files that [`mmdb_lookup`](webhooks.md#places-and-owners) can read: a path for each name.
+    mmdb_databases: BTreeMap<String, PathBuf>,
     /// Whether to publish [empty datasets](running.md#empty-datasets), and run nothing, when a
     /// subscribed dataset has no rows.
     skip_empty: bool,
@@ -38,7 +46,14 @@ struct Entry {
 
 impl Default for Sql {
     fn default() -> Self {
-        Self { statement: None, statement_list: None, register_udf: Vec::new(), skip_empty: true }
+        Self {
+            statement: None,
+            statement_list: None,
+            register_udf: Vec::new(),
+            grok_patterns: BTreeMap::new(),
+            mmdb_databases: BTreeMap::new(),
+            skip_empty: true,
+        }
     }
 }
 
@@ -67,6 +82,7 @@ impl Sql {
 impl Transform for Sql {
     fn check(&self, subscribed: &[String], streams: &[String], context: &Context) -> Result<()> {
         self.script()?.check(subscribed, streams)?;
+        self.with_lookups(context)?;
         self.functions(context).map(drop)
     }
 
@@ -81,6 +97,12 @@ impl Transform for Sql {
         datasets: &mut Datasets,
         context: &Context,
     ) -> Result<Vec<Table>> {
-        self.script()?.plan(inputs, streams, &self.functions(context)?, datasets, context)
+        self.script()?.plan(
+            inputs,
+            streams,
+            &self.functions(context)?,
+            datasets,
+            &*self.with_lookups(context)?,
+        )
     }
 }

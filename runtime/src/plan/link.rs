@@ -10,7 +10,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan, Projection, TableScan};
 use datafusion::physical_plan::{ExecutionPlan, displayable};
 
 use super::delegate::{delegate, whole_reads};
-use super::needs::{Needs, everything, push_to_scans};
+use super::needs::{NULLNESS, Needs, everything, push_to_scans};
 use super::tables::SharedTable;
 use super::{DatasetId, Datasets, InputTable};
 use crate::exec::Share;
@@ -176,7 +176,10 @@ fn optimize(
             }
         } else if let Some(input) = provider.downcast_ref::<InputTable>() {
             let paths = scan.projected_schema.fields().iter().zip(needs).flat_map(|(column, paths)| {
-                paths.into_iter().map(|path| [vec![column.name().clone()], path].concat())
+                paths.into_iter().map(|mut path| {
+                    path.pop_if(|last| last == NULLNESS);
+                    [vec![column.name().clone()], path].concat()
+                })
             });
             scan.source =
                 provider_as_source(Arc::new(InputTable { paths: paths.collect(), ..input.clone() }));

@@ -8,7 +8,12 @@ use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, LogicalPlan, TableScan};
 
+use punchline_sql::{Reads, extract_only, has_extraction};
+
 use crate::FieldPath;
+
+/// Ends a path to a value of which it is only asked whether it is NULL.
+pub(super) const NULLNESS: &str = "\0null";
 
 /// For each column of a plan, the paths inside it that are read.
 pub(super) type Needs = Vec<BTreeSet<FieldPath>>;
@@ -28,6 +33,7 @@ pub(super) fn push_to_scans(
         at_scan(scan, needs)?;
         return Ok(plan);
     }
+    let plan = narrow_extractions(plan, &needs)?;
     let inputs = plan.inputs().into_iter().map(|input| needs_of_input(&plan, &needs, input));
     let mut inputs = inputs.collect::<Result<Vec<_>>>()?.into_iter();
     let plan = plan.map_children(|input| {
@@ -39,6 +45,16 @@ pub(super) fn push_to_scans(
         push_to_scans(subquery, needs, at_scan).map(Transformed::yes)
     })?;
     Ok(plan.data)
+}
+
+/// Tells functions such as `grok` which of their fields are read.
+fn narrow_extractions(plan: LogicalPlan, needs: &Needs) -> Result<LogicalPlan> {
+    let mut needs = matches!(plan, LogicalPlan::Projection(_)).then_some(needs).into_iter().flatten();
+    let narrowed = plan.map_expressions(|expr| match (needs.next(), has_extraction(&expr)) {
+        (paths, true) => extract_only(expr, &paths.map_or(Reads::All, Reads::at)),
+        (_, false) => Ok(Transformed::no(expr)),
+    });
+    Ok(narrowed?.data)
 }
 
 fn needs_of_input(plan: &LogicalPlan, needs: &Needs, input: &LogicalPlan) -> Result<Needs> {
@@ -76,6 +92,7 @@ fn note(
     needs: &mut Needs,
 ) -> Result<TreeNodeRecursion> {
     let whole = BTreeSet::from([FieldPath::new()]);
+    let nullness = BTreeSet::from([vec![NULLNESS.to_owned()]]);
     let mut within = if within.is_empty() { &whole } else { within };
     expr.apply(|expr| {
         let (base, fields) = punchline_sql::field_access(expr).unwrap_or((expr, Vec::new()));
@@ -87,9 +104,11 @@ fn note(
                     };
                     needs[at].extend(within.iter().map(path));
                 }
+                within = &whole;
                 return Ok(TreeNodeRecursion::Jump);
             }
             Expr::Alias(_) if fields.is_empty() => {}
+            Expr::IsNull(_) | Expr::IsNotNull(_) => within = &nullness,
             _ => within = &whole,
         }
         Ok(TreeNodeRecursion::Continue)

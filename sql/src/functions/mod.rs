@@ -6,11 +6,14 @@ pub mod collection;
 pub mod conditional;
 pub mod csv;
 pub mod datetime;
+pub(crate) mod extraction;
 pub mod generator;
 pub mod hash;
 pub mod json;
+pub mod logs;
 pub mod math;
 pub mod misc;
+pub mod network;
 pub mod operator;
 mod prepared;
 #[cfg(test)]
@@ -47,6 +50,8 @@ pub const FAMILIES: &[Family] = &[
     ("Windows", window::functions),
     ("Generators", generator::functions),
     ("Others", misc::functions),
+    ("[Log lines](logs.md), which Spark lacks", logs::functions),
+    ("[Addresses](webhooks.md), which Spark lacks", network::functions),
 ];
 
 /// The upper end of the arity of a function that takes any number of arguments.

@@ -1,12 +1,16 @@
 //! Moves filters towards the sources as DataFusion does, but not past a step where that changes the answer.
 
+use std::sync::Arc;
+
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::tree_node::Transformed;
 use datafusion::common::{Column, Result};
+use datafusion::logical_expr::utils::{conjunction, split_conjunction_owned};
 use datafusion::logical_expr::{Expr, Filter, LogicalPlan, Projection};
 use datafusion::optimizer::push_down_filter::PushDownFilter;
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 
+use crate::functions::extraction::has_extraction;
 use crate::kernel::volatile_kernel;
 use crate::typed::Typed;
 
@@ -28,6 +32,16 @@ impl OptimizerRule for PushFiltersToBarriers {
             LogicalPlan::Filter(mut filter) if must_stay(&filter) => {
                 filter.predicate = pinned(filter.predicate);
                 Ok(Transformed::yes(LogicalPlan::Filter(filter)))
+            }
+            LogicalPlan::Filter(filter) if reads_extraction(&filter.predicate, &filter.input) => {
+                let conditions = split_conjunction_owned(filter.predicate).into_iter();
+                let (staying, free): (Vec<_>, _) =
+                    conditions.partition(|part| reads_extraction(part, &filter.input));
+                let mut plan = filter.input;
+                for condition in [conjunction(free), conjunction(staying).map(pinned)].into_iter().flatten() {
+                    plan = Arc::new(LogicalPlan::Filter(Filter::try_new(condition, plan)?));
+                }
+                Ok(Transformed::yes(Arc::unwrap_or_clone(plan)))
             }
             _ => self.0.rewrite(plan, config),
         }
@@ -55,6 +69,16 @@ fn must_stay(filter: &Filter) -> bool {
             LogicalPlan::Filter(earlier) => must_stay(earlier),
             _ => false,
         }
+}
+
+/// Below the projection that parses a line, a condition on the result would parse it a second time.
+fn reads_extraction(condition: &Expr, input: &LogicalPlan) -> bool {
+    let LogicalPlan::Projection(projection) = input else { return false };
+    let mut read = condition
+        .column_refs()
+        .into_iter()
+        .filter_map(|column| projection.schema.maybe_index_of_column(column));
+    read.any(|at| has_extraction(&projection.expr[at]))
 }
 
 /// Below a projection, a filter repeats the definition of each column that it reads. Over a chain of

@@ -10,6 +10,7 @@ mod keep_order;
 mod large_constants;
 mod null_safe_keys;
 mod outer_constants;
+mod prefix_join;
 
 use std::sync::Arc;
 
@@ -29,6 +30,7 @@ use self::keep_order::KeepOrder;
 use self::large_constants::GuardLargeConstants;
 use self::null_safe_keys::NullSafeKeys;
 use self::outer_constants::HideOuterConstants;
+use self::prefix_join::PrefixJoins;
 use crate::functions::window::WholeBatchWindows;
 
 const LEFT_OUT: &[&str] = &[
@@ -76,7 +78,8 @@ fn logical_rules() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
 }
 
 fn physical_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
-    let mut rules: Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> = vec![Arc::new(KeepOrder)];
+    let mut rules: Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> =
+        vec![Arc::new(PrefixJoins), Arc::new(KeepOrder)];
     for rule in PhysicalOptimizer::new().rules {
         match rule.name() {
             "join_selection" => rules.extend([
