@@ -17,5 +17,6 @@ mod query;
 mod report;
 mod resolver;
 mod running;
+mod security;
 mod show;
 mod support;

@@ -1,8 +1,10 @@
 //! The node types of a punchline: a module each, and a line each in [`registry`].
 
+mod columns;
 mod elastic;
 mod file;
 mod generator;
+mod http;
 mod jdbc;
 mod query;
 mod report;
@@ -25,4 +27,5 @@ pub fn registry() -> Registry {
         .output::<file::FileOutput>()
         .output::<report::Report>()
         .output::<jdbc::JdbcOutput>()
+        .output::<http::HttpOutput>()
 }

@@ -96,6 +96,11 @@ pub trait Output: Send + Sync {
         false
     }
 
+    /// Whether it tells others that the results are there, and so commits last of all.
+    fn announces(&self) -> bool {
+        false
+    }
+
     /// Whether committing would remove data that is there now.
     fn replaces_data(&self) -> bool {
         false
@@ -120,7 +125,7 @@ pub trait Output: Send + Sync {
     async fn stage(&self, rows: Rows, context: &Context) -> Result<Box<dyn Staged>>;
 
     /// Commits what it staged, one for each subscription and in their order. `run` is the summary so far.
-    fn commit(
+    async fn commit(
         &self,
         staged: Vec<Box<dyn Staged>>,
         _run: &Summary,

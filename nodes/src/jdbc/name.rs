@@ -1,9 +1,6 @@
 //! Names of tables and columns.
 
-use std::collections::HashSet;
-
 use punchline_runtime::{Error, Result};
-use punchline_sql::suggest;
 
 use super::database::Database;
 
@@ -75,23 +72,4 @@ fn bare<'a>(text: &'a str, database: &dyn Database) -> (String, Option<&'a str>)
     let (part, rest) = text.split_once('.').map_or((text, None), |(part, rest)| (part, Some(rest)));
     let is_identifier = part.chars().all(|letter| letter.is_alphanumeric() || matches!(letter, '_' | '$'));
     (if is_identifier { database.fold(part) } else { part.to_owned() }, rest)
-}
-
-/// The position of `name` among `names`: as it is written, or else in another case.
-pub fn position(name: &str, names: &[impl AsRef<str>]) -> Option<usize> {
-    let lower = name.to_lowercase();
-    let exact = names.iter().position(|other| other.as_ref() == name);
-    exact.or_else(|| names.iter().position(|other| other.as_ref().to_lowercase() == lower))
-}
-
-/// The same, or an error that says that `owner` lacks the column.
-pub fn find_column(name: &str, names: &[impl AsRef<str>], owner: impl std::fmt::Display) -> Result<usize> {
-    position(name, names)
-        .ok_or_else(|| Error::new(format!("{owner} has no column `{name}`")).with_help(suggest(name, names)))
-}
-
-/// The first name that has come before.
-pub fn repeated<'a>(names: impl IntoIterator<Item = &'a String>) -> Option<&'a String> {
-    let mut seen = HashSet::new();
-    names.into_iter().find(|name| !seen.insert(*name))
 }

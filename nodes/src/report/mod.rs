@@ -180,7 +180,7 @@ impl Output for Report {
         Ok(Box::new(Section::read(rows, self).await?))
     }
 
-    fn commit(
+    async fn commit(
         &self,
         staged: Vec<Box<dyn Staged>>,
         run: &Summary,

@@ -9,6 +9,7 @@ use punchline_runtime::{Error, Result, Secret};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 
 use super::{ConnectorKeys, Credentials};
+use crate::http::hidden;
 
 pub(super) enum Auth {
     Anonymous,
@@ -77,13 +78,6 @@ pub(super) fn connector_headers(keys: &ConnectorKeys) -> Result<HeaderMap> {
         header.map_err(|error| ConnectorKeys::blame(&format!("es.net.http.header.{name}"), error))
     });
     headers.collect()
-}
-
-fn hidden(text: &str) -> Result<HeaderValue> {
-    let mut value = HeaderValue::from_str(text)
-        .map_err(|_| Error::new("a credential holds a character that an HTTP header cannot"))?;
-    value.set_sensitive(true);
-    Ok(value)
 }
 
 fn no_aws_keys(error: object_store::Error) -> Error {

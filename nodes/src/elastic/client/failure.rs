@@ -3,6 +3,8 @@
 use punchline_runtime::Error;
 use serde_json::Value;
 
+use crate::http::{Outcome, unanswered};
+
 #[derive(Debug)]
 pub struct Failure {
     pub outcome: Outcome,
@@ -11,51 +13,10 @@ pub struct Failure {
     error: Error,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Outcome {
-    /// The request never left.
-    Unsent,
-    /// No answer came, or only part of one.
-    Lost,
-    Status(u16),
-    /// It could not be made.
-    Invalid,
-}
-
-impl Outcome {
-    /// Whether the same request may succeed later.
-    pub fn is_passing(self) -> bool {
-        matches!(self, Self::Unsent | Self::Lost | Self::Status(429 | 502..=504))
-    }
-
-    /// Whether the server may have done what was asked.
-    pub fn is_uncertain(self) -> bool {
-        matches!(self, Self::Lost | Self::Status(500..))
-    }
-}
-
 impl Failure {
     pub(super) fn transport(server: &str, error: reqwest::Error) -> Self {
-        let is_unsent = error.is_connect();
-        let cause = if error.is_timeout() { "it timed out".to_owned() } else { cause(&error.without_url()) };
-        let (outcome, message, help) = match is_unsent {
-            true if cause.contains("certificate") => (
-                Outcome::Invalid,
-                format!("cannot trust {server}: {cause}"),
-                "name the authority that signed its certificate in `tls.ca_file`",
-            ),
-            true => (
-                Outcome::Unsent,
-                format!("cannot reach {server}: {cause}"),
-                "check `nodes`, `port` and `tls`",
-            ),
-            false => (
-                Outcome::Lost,
-                format!("no whole answer came from {server}: {cause}"),
-                "check `tls` if the server speaks HTTPS, and `timeout_seconds` if it is slow",
-            ),
-        };
-        Self { outcome, details: Box::default(), error: Error::new(message).with_help(help.to_owned()) }
+        let (outcome, error) = unanswered(server, "`nodes`, `port` and `tls`", error);
+        Self { outcome, details: Box::default(), error }
     }
 
     /// Only the server's own form of error is quoted: a proxy's page may repeat our headers.
@@ -114,9 +75,4 @@ pub fn reason(error: &Value) -> String {
     reasons.dedup();
     let kind = first.unwrap_or(error)["type"].as_str().unwrap_or("unknown error");
     format!("{} ({kind})", reasons.join(": ")).trim_start().to_owned()
-}
-
-/// The innermost cause is the one that says what happened.
-pub(super) fn cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), cause)
 }

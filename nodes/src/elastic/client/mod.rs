@@ -8,23 +8,20 @@ mod transport;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
 
 pub use address::Address;
 use auth::Auth;
 use bytes::Bytes;
-pub use failure::{Failure, Outcome, reason};
+pub use failure::{Failure, reason};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use punchline_runtime::{Error, Result};
 pub use reqwest::Method;
 use reqwest::header::CONTENT_TYPE;
 use serde_json::Value;
 pub(super) use settings::with_connection;
-pub use settings::{Connection, ConnectorKeys, Credentials, Tls};
+pub use settings::{Connection, ConnectorKeys, Credentials};
 
-const DEFAULT_RETRIES: u32 = 6;
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+use crate::http::{DEFAULT_RETRIES, pause};
 
 #[derive(Clone)]
 pub struct Client {
@@ -171,11 +168,6 @@ impl std::fmt::Debug for Client {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_list().entries(self.servers.iter().map(|(url, _)| url)).finish()
     }
-}
-
-/// Waits before a retry, twice as long for each that has gone before.
-pub async fn pause(earlier: u32) {
-    tokio::time::sleep((FIRST_PAUSE * (1 << earlier.min(16))).min(LONGEST_PAUSE)).await;
 }
 
 /// The error for an answer that is not what the request gets from a search engine.

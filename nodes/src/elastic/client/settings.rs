@@ -1,7 +1,6 @@
 //! How to reach a cluster: the settings that both nodes take.
 
 use std::num::NonZeroU64;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use punchline_runtime::{Error, Properties, Result, Secret, parse_settings};
@@ -10,6 +9,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::address::Address;
+use crate::http::Tls;
 
 /// Declares a node's settings, followed by those of a [`Connection`]. `#[serde(flatten)]` would
 /// lose both the loose reading of values and the refusal of unknown keys.
@@ -29,7 +29,7 @@ macro_rules! with_connection {
             /// Who to connect as.
             credentials: Option<$crate::elastic::client::Credentials>,
             /// Turns HTTPS on, for the `nodes` that are not URLs, and says whom to trust.
-            tls: Option<$crate::elastic::client::Tls>,
+            tls: Option<$crate::http::Tls>,
             /// How long a server may stay silent during a request. By default, 120.
             timeout_seconds: Option<std::num::NonZeroU64>,
             /// How often to repeat a request that failed for a passing reason. By default, 6.
@@ -84,19 +84,6 @@ pub struct Credentials {
     pub aws_region: Option<String>,
     /// The service that requests are signed for. By default, `es`.
     pub aws_service: Option<String>,
-}
-
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Tls {
-    /// A PEM file of the authorities to trust, in place of the system's.
-    pub ca_file: Option<PathBuf>,
-    /// A PEM file with the client's certificate.
-    pub certificate_file: Option<PathBuf>,
-    /// A PEM file with the client's key, if `certificate_file` does not hold it.
-    pub key_file: Option<PathBuf>,
-    /// `false` accepts any server's certificate.
-    pub verify: Option<bool>,
 }
 
 /// The `elastic_settings` of a node.

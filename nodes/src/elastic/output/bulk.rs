@@ -10,7 +10,8 @@ use serde_json::Value;
 
 use super::Operation;
 use super::documents::Document;
-use crate::elastic::client::{Client, Failure, Method, Outcome, Request, escape, pause, reason, unreadable};
+use crate::elastic::client::{Client, Failure, Method, Request, escape, reason, unreadable};
+use crate::http::{Outcome, pause};
 
 const CONFLICT: u16 = 409;
 const TOO_LARGE: u16 = 413;

@@ -13,7 +13,8 @@ use tokio::sync::mpsc;
 
 use super::bulk::{Receipt, Sender};
 use super::documents::{Document, Encoder};
-use crate::elastic::client::{Method, Outcome, Request, escape};
+use crate::elastic::client::{Method, Request, escape};
+use crate::http::Outcome;
 
 const BULK_BYTES: usize = 4 << 20;
 /// A run that is going to fail counts its rejected rows, but not for ever.

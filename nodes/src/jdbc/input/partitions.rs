@@ -10,8 +10,8 @@ use punchline_runtime::{Error, Result};
 use punchline_sql::types;
 
 use super::source::Relation;
+use crate::columns::find_column;
 use crate::jdbc::database::{Column, Connection, fetch};
-use crate::jdbc::name::find_column;
 use crate::jdbc::values::{Cell, convert};
 
 /// All partitions run at once, and servers allow about a hundred connections.

@@ -13,9 +13,9 @@ use punchline_sql::{Settings, types};
 use tokio::sync::mpsc;
 
 use super::partitions::Partitions;
+use crate::columns::repeated;
 use crate::file::off_thread;
 use crate::jdbc::database::{Access, Column, Database, list};
-use crate::jdbc::name::repeated;
 use crate::jdbc::values::{Collector, convert};
 
 /// How many rows a batch without columns stands for.

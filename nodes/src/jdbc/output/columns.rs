@@ -6,8 +6,9 @@ use punchline_runtime::{Error, Result};
 use punchline_sql::{Settings, decimal, types};
 
 use super::JdbcOutput;
+use crate::columns::{find_column, repeated};
 use crate::jdbc::database::{Column, Connection, Database, Holds, list};
-use crate::jdbc::name::{TableName, find_column, repeated};
+use crate::jdbc::name::TableName;
 use crate::jdbc::values::{can_convert, convert};
 
 /// Where each column of the dataset goes.

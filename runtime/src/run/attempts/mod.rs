@@ -80,7 +80,7 @@ impl Attempts {
     pub async fn run(mut self) -> Result<Summary> {
         loop {
             match self.attempt().await {
-                Ok(Some(blueprint)) => return self.commit(&blueprint),
+                Ok(Some(blueprint)) => return self.commit(&blueprint).await,
                 Ok(None) => {}
                 Err(error) if self.recover(&error).await? => {}
                 Err(error) => return Err(error),
@@ -125,7 +125,7 @@ impl Attempts {
                 find_skips(&self.dag, &mut blueprint, &mut evidence, &indifferent, &self.context).await?
             }
             // A statement that should have been skipped must not fail the run.
-            Err(error) if error.remedy.is_none() && self.is_transform(&error) => {
+            Err(error) if error.remedy.is_none() && self.may_be_for_want_of_a_skip(&error) => {
                 let skips =
                     find_skips(&self.dag, &mut blueprint, &mut evidence, &HashSet::new(), &self.context)
                         .await;
@@ -245,8 +245,12 @@ impl Attempts {
         }
     }
 
-    fn is_transform(&self, error: &Error) -> bool {
-        self.blamed(error).is_some_and(|at| matches!(self.dag.components[at].role, Role::Transform(_)))
+    /// Whether a statement failed, or an announcement refused rows that a statement gave.
+    fn may_be_for_want_of_a_skip(&self, error: &Error) -> bool {
+        self.blamed(error).is_some_and(|at| match &self.dag.components[at].role {
+            Role::Output(node) => node.announces(),
+            role => matches!(role, Role::Transform(_)),
+        })
     }
 
     fn blamed(&self, error: &Error) -> Option<usize> {
@@ -305,7 +309,7 @@ impl Attempts {
         Ok(true)
     }
 
-    fn commit(self, blueprint: &Blueprint) -> Result<Summary> {
+    async fn commit(self, blueprint: &Blueprint) -> Result<Summary> {
         self.progress.end();
         let line = |at: usize, gauge: &Gauge, Committed { rows, note }| {
             let component = &self.dag.components[at];
@@ -340,12 +344,16 @@ impl Attempts {
         for (at, staged) in self.staged {
             let output = blueprint.deliveries[at].output;
             if let Role::Output(node) = &self.dag.components[output].role {
-                outputs.entry((node.describes_run(), output)).or_insert((node, Vec::new())).1.push(staged);
+                outputs
+                    .entry(((node.announces(), node.describes_run()), output))
+                    .or_insert((node, Vec::new()))
+                    .1
+                    .push(staged);
             }
         }
         for ((_, output), (node, staged)) in outputs {
             let (staged, gauges): (_, Vec<_>) = staged.into_iter().unzip();
-            let committed = node.commit(staged, &summary, &self.context);
+            let committed = node.commit(staged, &summary, &self.context).await;
             let committed = committed.map_err(|error| self.dag.components[output].blame(error))?;
             summary
                 .outputs

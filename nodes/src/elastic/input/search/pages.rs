@@ -10,7 +10,8 @@ use tokio::sync::mpsc;
 
 use super::Target;
 use super::snapshot::Snapshot;
-use crate::elastic::client::{Method, Outcome, Request, unreadable};
+use crate::elastic::client::{Method, Request, unreadable};
+use crate::http::Outcome;
 
 /// One partition of a scan.
 #[derive(Debug, Clone)]
