@@ -110,6 +110,7 @@ fn a_join_may_give_many_batches_or_none() {
         n AS (SELECT id, IF(id < 3, '10.0.0.0/8', IF(id < 10000, '10.0.0.0', '11.0.0.0/8')) cidr FROM range(30000))";
     for (query, expected) in [
         ("SELECT count(*), count(ip) FROM a FULL JOIN n ON cidr_contains(cidr, ip)", "89997|69997"),
+        ("SELECT count(*) FROM a JOIN n ON id < 3 AND cidr_contains(cidr, url_decode(ip))", "60000"),
         ("SELECT count(*) FROM n LEFT SEMI JOIN a ON cidr_contains(cidr, ip)", "10000"),
         ("SELECT count(*) FROM a LEFT JOIN n ON cidr_contains(cidr, ip) AND hash(id) = 0", "20000"),
         ("SELECT count(*) FROM (SELECT * FROM a JOIN n ON cidr_contains(cidr, ip) LIMIT 5)", "5"),

@@ -6,6 +6,7 @@ use datafusion::arrow::datatypes::DataType;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::{BinaryExpr, Case, Expr, Operator, cast, lit};
 
+use crate::functions::network::CIDR_CONTAINS;
 use crate::functions::user::is_plugin_name;
 use crate::kernel::kernel;
 use crate::typed::Typed;
@@ -45,10 +46,17 @@ pub fn boolean_case(case: Case) -> Expr {
     Expr::Case(Case::new(None, branches.collect(), case.else_expr.map(number))).eq(lit(1_i8))
 }
 
-/// Hiding such an equality would make a join compare every pair of rows.
+/// Hiding such a condition would make a join compare every pair of rows.
 fn may_be_join_key(expr: &Expr) -> bool {
-    matches!(expr, Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq, right })
-        if left.any_column_refs() && right.any_column_refs())
+    match expr {
+        Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq, right }) => {
+            left.any_column_refs() && right.any_column_refs()
+        }
+        Expr::ScalarFunction(call) if call.name() == CIDR_CONTAINS => {
+            call.args.iter().all(Expr::any_column_refs)
+        }
+        _ => false,
+    }
 }
 
 /// The value that `IN` or `NOT IN` looks for.
