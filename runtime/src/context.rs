@@ -8,7 +8,7 @@ use datafusion::execution::SessionState;
 use tokio::sync::RwLock;
 
 use crate::plugins::Plugins;
-use crate::{Dag, Error, Options, Properties, Result, Variables, exec};
+use crate::{Dag, Erased, Error, Options, Properties, Result, Variables, exec};
 
 #[derive(Clone)]
 pub struct Context {
@@ -19,7 +19,7 @@ pub struct Context {
     pub plugins: Arc<Plugins>,
     /// The folder that holds the punchline.
     pub folder: PathBuf,
-    pub session: SessionState,
+    pub session: Erased<SessionState>,
     pub background: Background,
     /// Whether no connection may be opened, as in `check` and `test`.
     pub is_offline: bool,
@@ -37,7 +37,7 @@ impl Context {
             variables: options.variables.clone(),
             plugins: Arc::new(Plugins::load(&options.plugins)?),
             folder: dag.folder.clone(),
-            session: exec::session(options.memory_limit.unwrap_or_else(exec::default_memory_limit))?,
+            session: exec::session(options.memory_limit.unwrap_or_else(exec::default_memory_limit))?.into(),
             background: Background::default(),
             is_offline: false,
         })

@@ -4,6 +4,7 @@
 
 mod context;
 mod dag;
+mod erased;
 mod error;
 mod exec;
 mod load;
@@ -18,6 +19,7 @@ mod source;
 
 pub use context::{Background, Context};
 pub use dag::Dag;
+pub use erased::Erased;
 pub use error::{Error, Excerpt, Fault, Remedy, Result};
 pub use exec::{Batches, Ledger, Part, Rows, parts, unordered_parts};
 pub use load::{Properties, Resolver, Variables, load, parse_settings};

@@ -14,6 +14,8 @@ use datafusion::physical_plan::limit::LocalLimitExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use parking_lot::Mutex;
 
+use crate::Erased;
+
 /// An operator needs room for a few batches even to spill, so this much is always granted.
 const FLOOR_BYTES: usize = 12 << 20;
 
@@ -119,11 +121,14 @@ impl MemoryPool for Pool {
 }
 
 /// Makes later plans use only joins and sorts that can spill. Tells whether that is a change.
-pub(crate) fn prefer_spilling(session: &mut SessionState) -> bool {
-    let options = session.config_mut().options_mut();
+pub(crate) fn prefer_spilling(session: &mut Erased<SessionState>) -> bool {
+    let mut changed = SessionState::clone(session);
+    let options = changed.config_mut().options_mut();
     // With one partition, DataFusion plans a hash join whatever it is told.
     options.execution.target_partitions = options.execution.target_partitions.max(2);
-    std::mem::replace(&mut options.optimizer.prefer_hash_join, false)
+    let is_news = std::mem::replace(&mut options.optimizer.prefer_hash_join, false);
+    *session = changed.into();
+    is_news
 }
 
 /// After [`prefer_spilling`], a sort with a large limit sorts everything: a top-N cannot spill.
