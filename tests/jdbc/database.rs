@@ -46,7 +46,8 @@ impl Database {
         let mut database = Self { product, url, sandbox };
         if product != Product::Sqlite {
             let name = format!("test_{}", rand::random::<u64>());
-            database.ask(&format!("CREATE DATABASE {name}"));
+            let encoding = if product == Product::MySql { "CHARACTER SET utf8mb4" } else { "" };
+            database.ask(&format!("CREATE DATABASE {name} {encoding}"));
             database.url = format!("{}/{name}", database.url.rsplit_once('/').unwrap().0);
         }
         Some(database)

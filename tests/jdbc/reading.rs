@@ -149,3 +149,17 @@ fn the_example_copies_the_orders_that_its_page_says() {
         assert_eq!(sandbox.run(&[input, totals, show(&["q"])]).table()[1], "5|645.14");
     }
 }
+
+#[test]
+fn a_query_keeps_its_order() {
+    for database in databases() {
+        database.ask("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1), (2), (3)");
+        for settings in [
+            json!({ "query": "SELECT id FROM t ORDER BY id DESC -- newest first" }),
+            json!({ "query": "SELECT id FROM t ORDER BY id DESC LIMIT 3" }),
+            json!({ "dbtable": "(SELECT id FROM t ORDER BY id DESC) AS newest" }),
+        ] {
+            assert_eq!(database.select(settings, "SELECT id FROM db_data LIMIT 2").table(), ["id", "3", "2"]);
+        }
+    }
+}

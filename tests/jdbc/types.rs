@@ -82,7 +82,7 @@ fn postgres_types() {
         "#,
     );
     for value in
-        ["'NaN'::numeric", "1e-19", "1e21", "'infinity'::date", "'-infinity'::timestamp", "'{{1}}'::int[]"]
+        ["'NaN'::numeric", "1e-39", "1e38", "'infinity'::date", "'-infinity'::timestamp", "'{{1}}'::int[]"]
     {
         database.read(json!({ "query": format!("SELECT {value} AS odd") })).fails(&["column `odd`", "cast"]);
     }
@@ -231,8 +231,52 @@ fn a_value_is_never_changed_to_fit_its_column() {
 #[test]
 fn a_value_may_be_larger_than_a_packet() {
     for database in databases() {
-        database.write("SELECT repeat('abcdefgh', 2200000) AS big", table("t")).succeeds();
-        let statement = "SELECT big = repeat('abcdefgh', 2200000) AS same FROM db_data";
-        assert_eq!(database.select(table("t"), statement).table(), ["same", "true"]);
+        // MariaDB takes at most 16 MB by default.
+        let count = match database.product {
+            Product::MySql => database.ask("SELECT least(2200000, @@max_allowed_packet DIV 10)").remove(0),
+            _ => "2200000".to_owned(),
+        };
+        let (text, bytes) = (format!("repeat('abcdef\u{e9}', {count})"), "unhex(repeat('FF00', 200000))");
+        database
+            .write(&format!("SELECT {text} AS `b?g`, 1 AS `:n`, {bytes} AS bytes"), table("t"))
+            .succeeds();
+        let statement = format!("SELECT `b?g` = {text} AND bytes = {bytes} AS same FROM db_data");
+        assert_eq!(database.select(table("t"), &statement).table(), ["same", "true"]);
     }
+}
+
+#[test]
+fn a_column_of_more_than_38_digits_gets_the_scale_that_its_values_need() {
+    for database in servers() {
+        let wide = if database.product == Product::Postgres { "numeric" } else { "decimal(65,30)" };
+        database.ask(&format!(
+            "CREATE TABLE t (large {wide}, small {wide}); \
+             INSERT INTO t VALUES (NULL, 100000000000), (1234567890123456789012345.5, -0.123456789012345678901234567)"
+        ));
+        let settings = json!({ "dbtable": "t", "partitionColumn": "small", "numPartitions": 2 });
+        let shown = database.select(settings.clone(), "SELECT typeof(max(large)), max(large) FROM db_data");
+        assert_eq!(shown.table()[1], "decimal(38,13)|1234567890123456789012345.5000000000000");
+        // Each value has a scale that holds it, but none holds both.
+        database.select(settings.clone(), "SELECT small FROM db_data").fails(&["`small`", "not exactly"]);
+        database.ask("DELETE FROM t WHERE large IS NULL");
+        let shown = database.select(settings, "SELECT small = -0.123456789012345678901234567 FROM db_data");
+        assert_eq!(shown.table()[1], "true");
+    }
+    let Some(database) = Database::new(Product::Postgres) else { return };
+    let query = json!({ "query": "SELECT avg(n), array[avg(n), NULL] FROM (VALUES (0), (0), (1)) AS t(n)" });
+    assert_eq!(database.read(query).table()[1], "0.33333333333333333333|[0.33333333333333333333, NULL]");
+}
+
+#[test]
+fn sqlite_turns_no_string_into_another_number() {
+    let database = Database::new(Product::Sqlite).unwrap();
+    database.ask("CREATE TABLE t (code string, amount numeric)");
+    let write = |row: &str| {
+        database.write(&format!("SELECT {row}"), json!({ "dbtable": "t", "save_mode": "append" }))
+    };
+    for row in ["'007' AS code", "'1e3' AS code", "'0.12345678901234567890' AS amount"] {
+        write(row).fails(&["SQLite would turn a string into a number"]);
+    }
+    write("'nan' AS code, '1.50' AS amount UNION ALL SELECT '7', '9007199254740993'").succeeds();
+    assert_eq!(database.ask("SELECT * FROM t ORDER BY amount"), ["nan|1.5", "7|9007199254740993"]);
 }

@@ -209,3 +209,23 @@ fn postgres_folds_bare_names_and_cuts_none_short() {
     assert_eq!(database.read(in_schema).table(), ["Id", "1"]);
     database.write(&format!("SELECT 1 AS {}", "n".repeat(64)), table("t")).fails(&["63 bytes"]);
 }
+
+#[test]
+fn keys_that_differ_only_at_their_end_are_different_keys() {
+    for database in databases() {
+        database.ask("CREATE TABLE t (url text, n int)");
+        let statement = "SELECT repeat('x', 2000) || (id % 3) AS url, id AS n FROM range(4)";
+        database.write(statement, json!({ "dbtable": "t", "key_columns": ["url"] })).succeeds();
+        assert_eq!(database.ask("SELECT n FROM t ORDER BY n"), ["1", "2", "3"]);
+    }
+}
+
+#[test]
+fn an_upsert_takes_a_key_that_postgres_would_number_itself() {
+    let Some(database) = Database::new(Product::Postgres) else { return };
+    database.ask("CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY, n int); INSERT INTO t (n) VALUES (0)");
+    database
+        .write("SELECT id, 5 AS n FROM range(1, 3)", json!({ "dbtable": "t", "key_columns": ["id"] }))
+        .succeeds();
+    assert_eq!(database.ask("SELECT * FROM t ORDER BY id"), ["1|5", "2|5"]);
+}

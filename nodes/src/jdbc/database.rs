@@ -46,6 +46,16 @@ pub trait Database: Send + Sync {
     /// A query for the other tables whose foreign keys refer to this one.
     fn referrers_of(&self, table: &TableName) -> Option<String>;
 
+    /// What to group by, so that rows whose `value` of a key column differs are kept apart.
+    fn grouping_key(&self, value: String, _column: &Column) -> String {
+        value
+    }
+
+    /// What follows the columns of an `INSERT`, to give values to those that number themselves, as a load does.
+    fn overriding(&self) -> &'static str {
+        ""
+    }
+
     /// A statement that sets `columns` in the table `target` from the matching `rows`, called `source`.
     fn update(&self, table: &str, rows: &str, condition: &str, columns: &[String]) -> String {
         let settings: Vec<_> = columns.iter().map(|name| format!("{name} = source.{name}")).collect();
@@ -65,6 +75,11 @@ pub trait Connection: Send {
 
     /// The columns of `from`, which is what follows `FROM` in a query.
     fn describe(&mut self, from: &str) -> Result<Vec<Column>>;
+
+    /// `from`, so that the rows of a subquery keep the order that it gives them.
+    fn keeping_order(&mut self, from: String) -> String {
+        from
+    }
 
     /// Runs a query whose columns are those of `rows`.
     fn read(&mut self, query: &str, rows: &mut Collector) -> Result<()>;

@@ -1,5 +1,6 @@
 //! The `jdbc_input` node.
 
+mod digits;
 mod filter;
 mod partitions;
 mod source;
@@ -67,12 +68,13 @@ impl Input for JdbcInput {
         let (node, partitioning, settings) = (self.clone(), self.partitioning()?, context.sql.clone());
         off_thread(move || {
             let mut connection = database.connect(Access::Read)?;
+            let from = connection.keeping_order(from);
             let columns = connection.describe(&from).map_err(|error| error.in_setting(setting))?;
             let mut relation = Relation::new(database, from, columns, settings, node.prefer_timestamp_ntz)
                 .map_err(|error| error.in_setting(setting))?;
             relation.pushes_filters = node.push_down_predicate != Some(false);
             if let Some(partitioning) = partitioning {
-                relation.partitions = partitioning.cut(&relation, connection)?;
+                relation.partitions = Arc::new(partitioning.cut(&relation, connection)?);
             }
             Ok(relation.into_source())
         })

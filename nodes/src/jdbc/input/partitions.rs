@@ -11,7 +11,7 @@ use punchline_sql::types;
 
 use super::source::Relation;
 use crate::columns::find_column;
-use crate::jdbc::database::{Column, Connection, fetch};
+use crate::jdbc::database::{Column, Connection, Holds, fetch};
 use crate::jdbc::values::{Cell, convert};
 
 /// All partitions run at once, and servers allow about a hundred connections.
@@ -103,8 +103,13 @@ impl Partitioning {
                 convert(&text, to, &relation.settings).map_err(|_| expected().in_setting(setting))?
             }
             None => {
-                let query = format!("SELECT {function}({}) FROM {}", column.expression, relation.from);
-                let found = fetch(connection, &query, std::slice::from_ref(column), &relation.settings)?;
+                let (mut column, mut bound) = (column.clone(), format!("{function}({})", column.expression));
+                // Its scale is not known yet.
+                if let Holds::ScaleUpTo(_) = column.holds {
+                    (column.data_type, bound) = (DataType::Decimal128(38, 0), format!("floor({bound})"));
+                }
+                let query = format!("SELECT {bound} FROM {}", relation.from);
+                let found = fetch(connection, &query, &[column], &relation.settings)?;
                 let Some(bound) = found.and_then(|mut arrays| arrays.pop()) else { return Ok(None) };
                 bound
             }

@@ -15,13 +15,14 @@ use tokio::sync::mpsc;
 use super::partitions::Partitions;
 use crate::columns::repeated;
 use crate::file::off_thread;
-use crate::jdbc::database::{Access, Column, Database, list};
+use crate::jdbc::database::{Access, Column, Connection, Database, list};
 use crate::jdbc::values::{Collector, convert};
 
 /// How many rows a batch without columns stands for.
 const COUNTED_ROWS: i64 = 1 << 16;
 
 /// A table or a query.
+#[derive(Clone)]
 pub struct Relation {
     pub database: Arc<dyn Database>,
     /// What follows `FROM`.
@@ -31,7 +32,8 @@ pub struct Relation {
     pub schema: SchemaRef,
     pub settings: Settings,
     pub pushes_filters: bool,
-    pub partitions: Partitions,
+    keeps_wall_clocks: bool,
+    pub partitions: Arc<Partitions>,
 }
 
 impl Relation {
@@ -46,13 +48,26 @@ impl Relation {
             return Err(Error::new(format!("two columns are called `{name}`"))
                 .with_help("rename one with AS".to_owned()));
         }
-        let fields = columns.iter().map(|column| {
-            let own = &column.data_type;
-            types::field(&column.name, if keeps_wall_clocks { own.clone() } else { with_instants(own) })
-        });
-        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-        let partitions = Partitions::default();
-        Ok(Self { database, from, columns, schema, settings, pushes_filters: true, partitions })
+        let (schema, partitions) = (schema_of(&columns, keeps_wall_clocks), Arc::default());
+        Ok(Self {
+            database,
+            from,
+            columns,
+            schema,
+            settings,
+            pushes_filters: true,
+            keeps_wall_clocks,
+            partitions,
+        })
+    }
+
+    /// A connection that sees what the other partitions do.
+    pub fn connect(&self) -> Result<Box<dyn Connection>> {
+        let mut connection = self.database.connect(Access::Read)?;
+        if let Some(snapshot) = &self.partitions.snapshot {
+            connection.execute(&snapshot.statement)?;
+        }
+        Ok(connection)
     }
 
     pub fn into_source(self) -> Arc<dyn Source> {
@@ -72,6 +87,14 @@ impl Relation {
             _ => format!("SELECT {} FROM {rows}", list(columns.iter().map(|column| &column.expression))),
         }
     }
+}
+
+fn schema_of(columns: &[Column], keeps_wall_clocks: bool) -> SchemaRef {
+    let fields = columns.iter().map(|column| {
+        let own = &column.data_type;
+        types::field(&column.name, if keeps_wall_clocks { own.clone() } else { with_instants(own) })
+    });
+    Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }
 
 fn with_instants(data_type: &DataType) -> DataType {
@@ -116,6 +139,21 @@ impl Source for RelationSource {
         });
         Ok(parts(Arc::clone(&schema), each.collect(), None))
     }
+
+    async fn widen(&self) -> Result<Option<Arc<dyn Source>>> {
+        let old = Arc::clone(&self.0);
+        off_thread(move || {
+            let columns = super::digits::measured(&old)?;
+            let schema = schema_of(&columns, old.keeps_wall_clocks);
+            Ok((schema != old.schema)
+                .then(|| Relation { columns, schema, ..Relation::clone(&old) }.into_source()))
+        })
+        .await
+    }
+
+    async fn widen_ahead(&self) -> Result<Option<Arc<dyn Source>>> {
+        self.widen().await
+    }
 }
 
 /// One partition of a scan.
@@ -138,11 +176,7 @@ impl Reading {
     }
 
     fn read(&self, send: &dyn Fn(RecordBatch) -> Result<()>) -> Result<()> {
-        let Relation { database, settings, partitions, .. } = &*self.relation;
-        let mut connection = database.connect(Access::Read)?;
-        if let Some(snapshot) = &partitions.snapshot {
-            connection.execute(&snapshot.statement)?;
-        }
+        let (mut connection, settings) = (self.relation.connect()?, &self.relation.settings);
         if !self.columns.is_empty() {
             let mut emit = |batch| send(self.as_users_see(&batch)?);
             return Collector::new(&self.columns, settings, &mut emit).read(&mut *connection, &self.query);

@@ -37,6 +37,16 @@ impl MySql {
     }
 }
 
+/// A value that is to be bound. As a literal it would be twice as long, and might no longer fit in a packet.
+fn long_value(cell: Cell<'_>) -> Option<&[u8]> {
+    let bytes = match cell {
+        Cell::Text(text) => text.as_bytes(),
+        Cell::Bytes(bytes) => bytes,
+        _ => return None,
+    };
+    (bytes.len() >= STATEMENT_BYTES / 2).then_some(bytes)
+}
+
 impl Database for MySql {
     fn place(&self) -> String {
         self.0.place("MySQL")
@@ -91,6 +101,14 @@ impl Database for MySql {
         ))
     }
 
+    /// A sort looks only at the start of a long value.
+    fn grouping_key(&self, value: String, column: &Column) -> String {
+        match column.data_type {
+            DataType::Utf8 | DataType::Binary => format!("sha2(weight_string(rtrim({value})), 256), {value}"),
+            _ => value,
+        }
+    }
+
     fn update(&self, table: &str, rows: &str, condition: &str, columns: &[String]) -> String {
         let settings = list(columns.iter().map(|name| format!("target.{name} = source.{name}")));
         format!("UPDATE {table} AS target JOIN {rows} ON {condition} SET {settings}")
@@ -108,6 +126,16 @@ impl Connection for Session {
         self.inner.prep(&query).map_err(refusal)?;
         let result = self.inner.query_iter(query).map_err(refusal)?;
         Ok(result.columns().as_ref().iter().map(|field| types::column(field, &self.database)).collect())
+    }
+
+    /// MariaDB ignores the `ORDER BY` of a subquery that has no `LIMIT`.
+    fn keeping_order(&mut self, from: String) -> String {
+        let has_order = from.split_whitespace().any(|word| word.eq_ignore_ascii_case("order"));
+        let is_sorted = self.is_mariadb && from.starts_with('(') && has_order;
+        let Some((query, alias)) = from.rsplit_once(')').filter(|_| is_sorted) else { return from };
+        let limited = format!("{query}\nLIMIT {}){alias}", u64::MAX);
+        // It is refused if there is a limit already.
+        if self.inner.prep(format!("SELECT 1 FROM {limited}")).is_ok() { limited } else { from }
     }
 
     fn read(&mut self, query: &str, rows: &mut Collector) -> Result<()> {
@@ -137,7 +165,7 @@ impl Connection for Session {
     fn load(&mut self, table: &str, columns: &[Column], batches: Batches) -> Result<()> {
         let names = list(columns.iter().map(|column| self.database.quote(&column.name)));
         let mut statement = format!("INSERT INTO {table} ({names}) VALUES ");
-        let start = statement.len();
+        let (start, mut bound) = (statement.len(), Vec::new());
         for batch in batches {
             let batch = batch?;
             let cells = Cells::of_each(batch.columns())?;
@@ -146,12 +174,23 @@ impl Connection for Session {
                 for (column, cells) in columns.iter().zip(&cells) {
                     let unfit =
                         || column.fault("MySQL has no NaN, no infinity, and only the years 1 to 9999");
-                    statement += &self.database.literal(cells.get(row)).ok_or_else(unfit)?;
+                    match long_value(cells.get(row)) {
+                        Some(bytes) => {
+                            bound.push(Value::from(bytes));
+                            statement.push('?');
+                        }
+                        None => statement += &self.database.literal(cells.get(row)).ok_or_else(unfit)?,
+                    }
                     statement.push(',');
                 }
                 statement.pop();
                 statement.push(')');
-                if statement.len() >= STATEMENT_BYTES {
+                if !bound.is_empty() {
+                    let prepared = self.inner.prep(&statement).map_err(refusal)?;
+                    self.inner.exec_drop(&prepared, std::mem::take(&mut bound)).map_err(refusal)?;
+                    self.inner.close(prepared).map_err(refusal)?;
+                    statement.truncate(start);
+                } else if statement.len() >= STATEMENT_BYTES {
                     self.execute(&statement)?;
                     statement.truncate(start);
                 }

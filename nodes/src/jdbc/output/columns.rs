@@ -87,12 +87,22 @@ impl Layout {
             return Err(matched[*at].fault("a key is NULL").in_setting("key_columns"));
         }
         let arrays = batch.columns().iter().zip(matched).map(|(array, column)| {
-            let converted = convert(array, &column.data_type, settings)
-                .map_err(|unfit| unfit.explain(&column.name, &column.data_type));
-            converted.and_then(|array| require_whole_ticks(&array, column).map(|()| array))
+            let help = "round or cast it in a `sql` node, or give the table's column a wider type";
+            let converted = convert(array, &column.data_type, settings).map_err(|unfit| {
+                if *array.data_type() == types::timestamp() && column.data_type == types::TIMESTAMP_NTZ {
+                    let zone = &settings.zone_name;
+                    return column
+                        .fault(format!("it has no time zone, and a time is one that clocks repeat in {zone}"))
+                        .with_help(
+                            "set spark.sql.session.timeZone to UTC, or cast it to TIMESTAMP_NTZ".to_owned(),
+                        );
+                }
+                unfit.explain(&column.name, &column.data_type).with_help(help.to_owned())
+            })?;
+            require_whole_ticks(&converted, column).map_err(|error| error.with_help(help.to_owned()))?;
+            Ok(converted)
         });
-        let help = "round or cast it in a `sql` node, or give the table's column a wider type";
-        arrays.collect::<Result<_>>().map_err(|error| error.with_help(help.to_owned()))
+        arrays.collect()
     }
 }
 

@@ -115,13 +115,13 @@ fn merge(
     let value =
         |at: &usize| format!("{}{}", names[*at], columns[*at].cast_back.as_deref().unwrap_or_default());
     let values = list((0..names.len()).map(|at| format!("{} AS {}", value(&at), names[at])));
-    let insert = format!("INSERT INTO {table} ({})", list(&names));
+    let insert = format!("INSERT INTO {table} ({}){}", list(&names), database.overriding());
     let Some(first_key) = keys.first() else {
         return vec![format!("{insert} SELECT {values} FROM {temporary}")];
     };
     let rank = format!(
         "row_number() OVER (PARTITION BY {} ORDER BY {ROW_NUMBER} DESC)",
-        list(keys.iter().map(value))
+        list(keys.iter().map(|at| database.grouping_key(value(at), &columns[*at])))
     );
     let latest = format!(
         "(SELECT * FROM (SELECT {values}, {rank} AS punchline_rank FROM {temporary}) AS ranked \

@@ -78,6 +78,10 @@ impl Database for Postgres {
         })
     }
 
+    fn overriding(&self) -> &'static str {
+        " OVERRIDING SYSTEM VALUE"
+    }
+
     fn kind_of(&self, table: &TableName) -> Option<String> {
         Some(format!(
             "SELECT CASE WHEN relkind IN ('r', 'p') THEN 'table' WHEN relkind IN ('v', 'm') THEN 'view' \

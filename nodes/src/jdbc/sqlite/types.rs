@@ -7,8 +7,10 @@ use crate::jdbc::database::{Access, Column, Holds};
 
 /// The `type_id` of a column that keeps text as it is. Others turn digits into a number.
 pub const KEEPS_TEXT: u32 = 1;
+/// That of a column that is declared for numbers, so that text in it stands for one.
+pub const FOR_NUMBERS: u32 = 2;
 /// A double tells apart all decimals of this many digits.
-const DIGITS_OF_A_DOUBLE: u8 = 15;
+pub const DIGITS_OF_A_DOUBLE: u8 = 15;
 
 pub fn column(name: &str, quoted: String, declared: &str, access: Access) -> Column {
     let declared = declared.to_uppercase();
@@ -35,7 +37,11 @@ pub fn column(name: &str, quoted: String, declared: &str, access: Access) -> Col
         // Dates are text in several forms, and decimals are doubles.
         is_comparable: matches!(data_type, Some(Int64 | Utf8)),
         holds: if data_type.is_some() { Holds::ItsType } else { Holds::Anything },
-        type_id: if keeps_text || declared.is_empty() { KEEPS_TEXT } else { 0 },
+        type_id: match has(&["NUM", "DEC"]) {
+            _ if keeps_text || declared.is_empty() => KEEPS_TEXT,
+            true => FOR_NUMBERS,
+            false => 0,
+        },
         ..Column::plain(name, quoted, data_type.unwrap_or(Utf8))
     }
 }

@@ -5,7 +5,7 @@ use punchline_runtime::Result;
 use punchline_sql::{Settings, decimal};
 use rusqlite::types::ValueRef;
 
-use super::types::KEEPS_TEXT;
+use super::types::{DIGITS_OF_A_DOUBLE, FOR_NUMBERS, KEEPS_TEXT};
 use crate::jdbc::database::Column;
 use crate::jdbc::values::{Builder, Cell, Unfit};
 
@@ -38,6 +38,12 @@ pub fn encode<'a>(cell: Cell<'a>, column: &Column, text: &'a mut String) -> Resu
         Cell::Integer(value) => ValueRef::Integer(value),
         Cell::Float(value) if value.is_nan() => return Err(column.fault("SQLite has no NaN")),
         Cell::Float(value) => ValueRef::Real(value),
+        Cell::Text(text) if column.type_id != KEEPS_TEXT && is_changed_as_number(text, column) => {
+            let help = "declare the column as TEXT, or cast the value to a number".to_owned();
+            return Err(column
+                .fault("SQLite would turn a string into a number, and lose digits")
+                .with_help(help));
+        }
         Cell::Text(text) => ValueRef::Text(text.as_bytes()),
         Cell::Bytes(bytes) => ValueRef::Blob(bytes),
         Cell::Decimal(value, scale) if column.type_id != KEEPS_TEXT => as_number(value, scale.into())
@@ -53,6 +59,21 @@ pub fn encode<'a>(cell: Cell<'a>, column: &Column, text: &'a mut String) -> Resu
             ValueRef::Text(text.as_bytes())
         }
     })
+}
+
+/// A column of a type that SQLite does not know, such as `STRING`, stores `007` as 7.
+fn is_changed_as_number(text: &str, column: &Column) -> bool {
+    let number = text.trim();
+    let Ok(real) = number.parse::<f64>() else { return false };
+    if !number.contains(|c: char| c.is_ascii_digit()) {
+        return false;
+    }
+    let stored = number.parse::<i64>().map_or_else(|_| real.to_string(), |whole| whole.to_string());
+    let digits: String =
+        number.split(['e', 'E']).take(1).flat_map(str::chars).filter(char::is_ascii_digit).collect();
+    let is_same_number = real.is_finite() && digits.trim_matches('0').len() <= DIGITS_OF_A_DOUBLE.into();
+    let is_exact = stored == text && (is_same_number || number.parse::<i64>().is_ok());
+    !(is_exact || (column.type_id == FOR_NUMBERS && is_same_number))
 }
 
 fn as_number(unscaled: i128, scale: i32) -> Option<ValueRef<'static>> {

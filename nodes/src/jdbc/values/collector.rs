@@ -1,11 +1,11 @@
 //! Gathers the rows of a query into batches.
 
 use datafusion::arrow::array::RecordBatch;
-use punchline_runtime::{Error, Result};
+use punchline_runtime::{Error, Remedy, Result};
 use punchline_sql::Settings;
 
 use super::{Builder, Unfit};
-use crate::jdbc::database::{Column, Connection};
+use crate::jdbc::database::{Column, Connection, Holds};
 
 const BATCH_ROWS: usize = 8192;
 const BATCH_BYTES: usize = 8 << 20;
@@ -59,5 +59,6 @@ impl<'a> Collector<'a> {
 #[cold]
 fn explain(unfit: &Unfit, column: &Column) -> Error {
     let help = "use `query` to cast the column to text, or to a type that holds its values";
-    unfit.explain(&column.name, &column.data_type).with_help(help.to_owned())
+    let error = unfit.explain(&column.name, &column.data_type).with_help(help.to_owned());
+    if let Holds::ScaleUpTo(_) = column.holds { error.with_remedy(Remedy::Widen) } else { error }
 }
