@@ -52,18 +52,24 @@ fn a_secret_that_was_filled_into_a_statement_stays_out() {
     let sandbox = Sandbox::new();
     let rule = json!({ "column": "digest", "operator": "!=", "value": "${API_TOKEN}" });
     let nodes = [
-        sql("hashed", &[], "SELECT md5('{{ db_password }}' || '{{ day }}') AS digest"),
+        sql(
+            "hashed",
+            &[],
+            "SELECT md5('{{ db_password }}' || '{{ day }}' || 'x{{ pepper }}') AS digest, 1 AS {{ sort_key }}",
+        ),
         node("query", "rows", &["hashed"], json!({ "filter": { "rules": rule } })),
         report(&["rows"], json!({ "archive": "all.zip" })),
     ];
     let mut command = sandbox.job(&nodes);
-    command.args(["-D", "db_password=hunter2", "-D", "day=monday"]).env("API_TOKEN", "it's-opensesame");
-    Outcome::from(command.output().unwrap()).succeeds();
+    command.args(["-D", "db_password=hunter2", "-D", "day=2024-06-01", "-D", "pepper=cayenne"]);
+    command.args(["-D", "sort_key=dig"]).env("API_TOKEN", "it's-opensesame");
+    let log = Outcome::from(command.output().unwrap()).succeeds().says(&["<> '{{ API_TOKEN }}'"]).stderr;
+    assert!(!log.contains("opensesame"));
     // Entries are not compressed, so this sees all of them.
     let archive = String::from_utf8_lossy(&fs::read(sandbox.path("all.zip")).unwrap()).into_owned();
-    assert!(
-        archive.contains("md5('{{ db_password }}' || 'monday')") && archive.contains("'{{ API_TOKEN }}'")
-    );
+    let statement =
+        "md5('{{ db_password }}' || '2024-06-01' || 'x{{ pepper }}') AS digest, 1 AS {{ sort_key }};";
+    assert!(archive.contains(statement) && archive.contains("'{{ API_TOKEN }}'"), "{archive}");
     assert!(!archive.contains("hunter2") && !archive.contains("opensesame"));
 }
 
@@ -95,7 +101,7 @@ fn files_are_replaced_whole_and_only_by_a_run_that_succeeds() {
 }
 
 #[test]
-fn skipped_datasets_replace_the_page_but_not_the_archive() {
+fn skipped_datasets_alone_replace_neither_the_page_nor_the_archive() {
     let sandbox = Sandbox::new();
     sandbox.write("report.html", "old").write("all.zip", "old");
     let nodes = [
@@ -103,6 +109,13 @@ fn skipped_datasets_replace_the_page_but_not_the_archive() {
         sql("rows", &["feed"], "SELECT name, total FROM feed_data"),
         report(&["rows"], json!({ "archive": "all.zip", "formats": { "total": "8.2" } })),
     ];
+    sandbox
+        .run(&nodes)
+        .succeeds()
+        .says(&["`rows_data` was skipped, so the existing report was left as it is"]);
+    assert_eq!([sandbox.read("report.html"), sandbox.read("all.zip")], ["old", "old"]);
+
+    fs::remove_file(sandbox.path("report.html")).unwrap();
     sandbox.run(&nodes).succeeds().says(&["the existing archive was left as it is"]);
     assert!(sandbox.read("report.html").contains("was skipped"));
     assert_eq!(sandbox.read("all.zip"), "old");

@@ -14,7 +14,7 @@ use punchline_sql::{Table, suggest};
 pub use settings::Query;
 pub use text::string;
 
-use crate::sql::{Script, is_same};
+use crate::sql::{Reader, Script, is_same, without_secrets};
 
 impl Node for Query {
     const TYPE: &'static str = "query";
@@ -82,7 +82,8 @@ impl Transform for Query {
         // Each attempt of a run plans again.
         let mut logged = self.logged.lock();
         if *logged != text.sql {
-            tracing::info!("a `query` node runs this statement:\n{}", text.sql);
+            let shown = without_secrets(&text.sql, Reader::Log, &context.variables, &context.sql);
+            tracing::info!("a `query` node runs this statement:\n{shown}");
             logged.clone_from(&text.sql);
         }
         Script::single(&text.sql)

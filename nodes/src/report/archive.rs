@@ -11,11 +11,10 @@ use zip::write::SimpleFileOptions;
 use zip::{DateTime, ZipWriter};
 
 use super::section::Section;
+use crate::sql::{Reader, without_secrets};
 
 /// A dataset's name must not lead out of the folder that it is unpacked in.
 const UNSAFE_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-');
-/// Parts of the names of variables whose values are kept out.
-const SECRET_WORDS: [&str; 8] = ["auth", "credential", "key", "pass", "pwd", "salt", "secret", "token"];
 
 pub struct Contents<'a> {
     pub html: &'a str,
@@ -52,9 +51,8 @@ impl Contents<'_> {
     }
 
     fn statements(&self) -> String {
-        let secrets = secrets(self.context);
         let statement = |(component, text): &(String, String)| {
-            let text = secrets.iter().fold(text.clone(), |text, (value, name)| text.replace(value, name));
+            let text = without_secrets(text, Reader::File, &self.context.variables, &self.context.sql);
             let text = text.trim().trim_end_matches(';');
             let end = if text.lines().last().is_some_and(|line| line.contains("--")) { "\n;" } else { ";" };
             format!("-- {}\n{text}{end}\n", component.escape_debug())
@@ -83,25 +81,4 @@ impl Contents<'_> {
 
 fn data_name(section: &Section) -> String {
     format!("data/{}.parquet", utf8_percent_encode(&section.dataset, UNSAFE_IN_NAMES))
-}
-
-/// The values of variables with a secret's name, as SQL may spell them, each with what stands in for it.
-/// The longest come first, since one may hold another.
-fn secrets(context: &Context) -> Vec<(String, String)> {
-    /// The environment has switches, such as `AUTH=on`, that no statement was filled from.
-    const SHORTEST_FROM_ENVIRONMENT: usize = 8;
-    let environment =
-        std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    let environment = environment.filter(|(name, value)| {
-        name != "PWD" && name != "OLDPWD" && value.len() >= SHORTEST_FROM_ENVIRONMENT
-    });
-    let mut secrets = Vec::new();
-    for (name, value) in context.variables.values().clone().into_iter().chain(environment) {
-        if !value.is_empty() && SECRET_WORDS.iter().any(|word| name.to_lowercase().contains(word)) {
-            secrets.push((crate::query::string(&value, &context.sql), format!("'{{{{ {name} }}}}'")));
-            secrets.push((value, format!("{{{{ {name} }}}}")));
-        }
-    }
-    secrets.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
-    secrets
 }

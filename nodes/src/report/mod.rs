@@ -189,9 +189,17 @@ impl Output for Report {
         let checked = self.checked()?;
         let sections = staged.into_iter().filter_map(|staged| (staged as Box<dyn Any>).downcast().ok());
         let sections: Vec<Section> = sections.map(|section| *section).collect();
-        // A skipped dataset never replaces existing data, but the page must not pass for today's.
-        let keeps_archive = sections.iter().all(|section| section.is_skipped)
-            && checked.archive.as_ref().is_some_and(|path| path.exists());
+        // Skipped datasets alone never replace existing data.
+        let is_all_skipped = sections.iter().all(|section| section.is_skipped);
+        if is_all_skipped && checked.page.exists() {
+            let left = |section: &Section| {
+                let note =
+                    format!("`{}` was skipped, so the existing report was left as it is", section.dataset);
+                Committed { rows: 0, note: Some(note) }
+            };
+            return Ok(sections.iter().map(left).collect());
+        }
+        let keeps_archive = is_all_skipped && checked.archive.as_ref().is_some_and(|path| path.exists());
         let archive = checked.archive.as_ref().filter(|_| !keeps_archive);
 
         let html = page::render(&self.title, &sections, archive.map(PathBuf::as_path), &context.sql)?;

@@ -2,6 +2,7 @@
 
 mod lookups;
 mod script;
+mod secrets;
 mod udf;
 
 use std::collections::BTreeMap;
@@ -11,6 +12,7 @@ use punchline_runtime::{Context, Datasets, Error, Node, Result, Transform};
 use punchline_sql::{Table, UserFunction};
 use schemars::JsonSchema;
 pub(crate) use script::{Script, is_same};
+pub(crate) use secrets::{Reader, without_secrets};
 use serde::Deserialize;
 use udf::Registration;
 
