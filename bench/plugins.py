@@ -55,6 +55,8 @@ class Work:
     built_in: str
     # The same function in Python, and its type.
     python: tuple[Callable[[Any], Any], str] | None = None
+    # If not, it shows the price of a convenience, and has no target.
+    is_same_algorithm: bool = True
 
 
 WORKS = [
@@ -66,18 +68,25 @@ WORKS = [
         "SELECT sum(f(name)) FROM t_data",
         "crc32",
         "crc32(name)",
-        (lambda text: None if text is None else zlib.crc32(text.encode()), "bigint"),
+        (lambda text: zlib.crc32(text.encode()) if isinstance(text, str) else None, "bigint"),
     ),
     Work(
-        "Text to an array",
+        "Text to an array, on whole arrays",
         "SELECT max(f(vector)[1]) FROM t_data",
-        "punch_str_to_array_double",
+        "numbers_of_arrays",
         "punch_str_to_array_double(vector)",
     ),
     Work(
-        "Text to rows",
-        "SELECT sum(col) FROM t_data LATERAL VIEW f(vector) v",
+        "The same, with a Vec for each row",
+        "SELECT max(f(vector)[1]) FROM t_data",
         "numbers",
+        "punch_str_to_array_double(vector)",
+        is_same_algorithm=False,
+    ),
+    Work(
+        "Text to rows, on whole arrays",
+        "SELECT sum(col) FROM t_data LATERAL VIEW f(vector) v",
+        "rows_of_arrays",
         "explode(punch_str_to_array_double(vector))",
     ),
     Work(
@@ -135,7 +144,8 @@ def main() -> None:
     report, runs = Report(), {}
     for work in WORKS:
         runs[work], built_in = measure(work, data)
-        report.add(work.name, runs[work], "built in", built_in.seconds, 1 / MOST_SLOWER)
+        target = 1 / MOST_SLOWER if work.is_same_algorithm else None
+        report.add(work.name, runs[work], "built in", built_in.seconds, target)
 
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
     builder = SparkSession.builder.master("local[*]").config("spark.ui.enabled", "false")

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use punchline_udf::arrow::array::{ArrayRef, AsArray};
+use punchline_udf::arrow::array::{ArrayRef, AsArray, Float64Builder, ListBuilder};
 use punchline_udf::arrow::datatypes::Float64Type;
 use punchline_udf::sdk::{Error, Scalar};
 
@@ -11,8 +11,9 @@ punchline_udf::export![
     Scalar::new(c"bench.sqrt_of_arrays", c"number DOUBLE", c"DOUBLE", sqrt_of_arrays),
     scalar!("bench.crc32", |bytes: &[u8]| i64::from(crc32fast::hash(bytes))),
     scalar!("bench.trim", trim),
-    scalar!("bench.punch_str_to_array_double", numbers),
-    table!("bench.numbers", numbers),
+    Scalar::new(c"bench.numbers_of_arrays", c"text STRING", c"ARRAY<DOUBLE>", numbers_of_arrays),
+    Scalar::new(c"bench.rows_of_arrays", c"text STRING", c"ARRAY<DOUBLE>", numbers_of_arrays).table(),
+    scalar!("bench.numbers", |text| numbers(text)?.collect::<Result<Vec<_>, _>>()),
     aggregate!("bench.bit_xor", xor, merge_xors, |bits: &Option<i64>| *bits),
 ];
 
@@ -24,10 +25,23 @@ fn trim(text: &str) -> &str {
     text.trim_matches(' ')
 }
 
-fn numbers(text: &str) -> Result<Vec<f64>, Error> {
+fn numbers(text: &str) -> Result<impl Iterator<Item = Result<f64, Error>>, Error> {
     let inside =
         text.trim().strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).ok_or("no brackets")?;
-    inside.trim().split_terminator(',').map(|number| Ok(number.trim().parse()?)).collect()
+    Ok(inside.trim().split_terminator(',').map(|number| Ok(number.trim().parse()?)))
+}
+
+fn numbers_of_arrays(arrays: &[ArrayRef], _: usize) -> Result<ArrayRef, Error> {
+    let mut lists = ListBuilder::new(Float64Builder::new());
+    for text in arrays[0].as_string::<i32>() {
+        if let Some(text) = text {
+            for number in numbers(text)? {
+                lists.values().append_value(number?);
+            }
+        }
+        lists.append(text.is_some());
+    }
+    Ok(Arc::new(lists.finish()))
 }
 
 fn xor(bits: &mut Option<i64>, value: i64) {
