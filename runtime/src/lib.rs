@@ -21,7 +21,7 @@ pub use context::{Background, Context};
 pub use dag::Dag;
 pub use erased::Erased;
 pub use error::{Error, Excerpt, Fault, Remedy, Result};
-pub use exec::{Batches, Ledger, Part, Rows, parts, unordered_parts};
+pub use exec::{Batches, Ledger, Packed, Part, Rows, parts, unordered_parts, unpacked};
 pub use load::{Properties, Resolver, Variables, load, parse_settings};
 pub use node::{Committed, Input, Node, Offline, Output, Staged, Transform};
 pub use plan::Datasets;

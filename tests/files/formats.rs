@@ -167,3 +167,32 @@ fn nan_is_not_lost_to_the_bounds_of_a_parquet_file() {
         assert_eq!(sandbox.query(json!({ "path": "a.parquet" }), statement).table(), ["x", "NaN"]);
     }
 }
+
+/// Such columns are read as dictionaries, and filtered before they are spelled out.
+#[test]
+fn parquet_strings_with_few_values_are_filtered_as_any_others() {
+    const ROWS: &str = "SELECT id, element_at(array('', 'é', 'AIR', NULL), int(id % 4) + 1) AS short, \
+        repeat('x', 30 + int(id % 5)) AS long, string(NULL) AS nothing, string(id div 15000) AS rising FROM range(40000)";
+    let sandbox = Sandbox::new();
+    for path in ["a.parquet", "a.arrow"] {
+        sandbox.save(ROWS, json!({ "path": path })).succeeds();
+    }
+    let filters = [
+        "true",
+        "short = 'AIR'",
+        "short IS NULL",
+        "short <=> '' OR short IS NULL",
+        "short NOT IN ('é', 'none') AND length(long) > 32",
+        "nothing IS NULL AND rising >= '1' AND id % 7 = 0",
+        "rising = '9'",
+        "upper(short) LIKE 'É%' OR long = short",
+        "IF(id < 0, raise_error(short) IS NULL, true) AND rand(1) < 2",
+    ];
+    for filter in filters {
+        let statement = format!(
+            "SELECT count(*), count(short), sum(hash(id, short, long, nothing, rising)) FROM t_data WHERE {filter}"
+        );
+        let read = |path| sandbox.query(json!({ "path": path }), &statement).table();
+        assert_eq!(read("a.parquet"), read("a.arrow"), "{filter}");
+    }
+}

@@ -10,6 +10,7 @@ mod rows;
 mod session;
 mod share;
 mod spill;
+mod unpack;
 
 use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
 use datafusion::arrow::datatypes::SchemaRef;
@@ -22,6 +23,7 @@ pub use parts::{Part, parts, unordered_parts};
 pub use rows::Rows;
 pub(crate) use session::{default_memory_limit, session};
 pub(crate) use share::Share;
+pub use unpack::{Packed, unpacked};
 
 use crate::Result;
 
