@@ -8,7 +8,7 @@ use datafusion::execution::SessionState;
 use tokio::sync::RwLock;
 
 use crate::plugins::Plugins;
-use crate::{Dag, Erased, Error, Options, Properties, Result, Variables, exec};
+use crate::{Dag, Erased, Error, Label, Options, Properties, Result, Variables, exec};
 
 #[derive(Clone)]
 pub struct Context {
@@ -21,6 +21,8 @@ pub struct Context {
     pub folder: PathBuf,
     pub session: Erased<SessionState>,
     pub background: Background,
+    /// Set if the run may be repeated.
+    pub label: Option<Label>,
     /// Whether no connection may be opened, as in `check` and `test`.
     pub is_offline: bool,
 }
@@ -39,6 +41,7 @@ impl Context {
             folder: dag.folder.clone(),
             session: exec::session(options.memory_limit.unwrap_or_else(exec::default_memory_limit))?.into(),
             background: Background::default(),
+            label: options.label.clone(),
             is_offline: false,
         })
     }

@@ -30,6 +30,8 @@ pub struct Fault {
     pub setting: Option<String>,
     pub excerpt: Option<Excerpt>,
     pub remedy: Option<Remedy>,
+    /// Whether it is an outage, which may be over later.
+    pub is_passing: bool,
 }
 
 /// The part of a statement that is at fault.
@@ -119,6 +121,16 @@ impl Error {
 
     pub fn with_remedy(mut self, remedy: Remedy) -> Self {
         self.first.remedy = Some(remedy);
+        self
+    }
+
+    /// Marks it as an outage, which a stream waits out.
+    pub fn passing(self) -> Self {
+        self.passing_if(true)
+    }
+
+    pub fn passing_if(mut self, is_outage: bool) -> Self {
+        self.first.is_passing |= is_outage;
         self
     }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use chrono::{DateTime, Utc};
 use datafusion::arrow::datatypes::DataType;
@@ -15,6 +16,8 @@ use crate::time::Zone;
 pub struct Settings {
     /// The instant of `current_timestamp()`.
     pub now: DateTime<Utc>,
+    /// Set once a statement has made `now` a constant of its plan, which then holds for that instant only.
+    pub has_read_clock: Arc<AtomicBool>,
     /// `hive.mapred.mode: strict`: a join needs a condition.
     pub strict_joins: bool,
     /// `spark.sql.session.timeZone`.
@@ -76,6 +79,7 @@ impl Settings {
     pub fn new(now: DateTime<Utc>) -> Self {
         Self {
             now,
+            has_read_clock: Arc::default(),
             strict_joins: false,
             zone: Zone::UTC,
             zone_name: "UTC".into(),
@@ -87,6 +91,12 @@ impl Settings {
             grok_patterns: Arc::default(),
             mmdb_databases: Arc::default(),
         }
+    }
+
+    /// [`Self::now`], for a value that a statement gives.
+    pub fn read_clock(&self) -> DateTime<Utc> {
+        self.has_read_clock.store(true, Ordering::Relaxed);
+        self.now
     }
 
     /// Applies one property. Those that do not change results are ignored, and it is an error to ask

@@ -81,7 +81,9 @@ impl Bucket {
     }
 
     pub fn error(&self, doing: &str, key: impl AsRef<str>, cause: impl std::fmt::Display) -> Error {
-        Error::new(format!("cannot {doing} {}: {cause}", self.name(key)))
+        // The library has errors of their own for what is missing or forbidden.
+        let is_outage = cause.to_string().starts_with("Generic S3 error");
+        Error::new(format!("cannot {doing} {}: {cause}", self.name(key))).passing_if(is_outage)
     }
 
     /// `key` as the library takes it, with no character escaped.

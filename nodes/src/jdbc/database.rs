@@ -21,7 +21,9 @@ pub trait Database: Send + Sync {
     fn connect(&self, access: Access) -> Result<Box<dyn Connection>>;
 
     fn unreachable(&self, cause: Error) -> Error {
-        Error::new(format!("cannot connect to {}: {cause}", self.place())).with_help(cause.help.clone())
+        Error::new(format!("cannot connect to {}: {cause}", self.place()))
+            .with_help(cause.help.clone())
+            .passing_if(cause.is_passing)
     }
 
     fn quote(&self, name: &str) -> String {

@@ -7,6 +7,7 @@ mod memory;
 mod meter;
 mod parts;
 mod rows;
+mod saved;
 mod session;
 mod share;
 mod spill;

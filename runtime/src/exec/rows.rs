@@ -11,7 +11,7 @@ use futures::StreamExt;
 use super::in_order::merged;
 use super::share::execute;
 use super::{Batches, relabel};
-use crate::{Gauge, Ledger, Result};
+use crate::{Gauge, Ledger, Result, Step};
 
 /// One dataset, not yet read.
 pub struct Rows {
@@ -23,6 +23,8 @@ pub struct Rows {
     pub is_skipped: bool,
     /// Where an output that [writes directly](crate::Output::writes_directly) books its rows.
     pub ledger: Arc<Ledger>,
+    /// Set if the run may be repeated, which must then add nothing.
+    pub step: Option<Step>,
     pub(crate) publisher: String,
     pub(crate) plan: Arc<dyn ExecutionPlan>,
     pub(crate) context: Arc<TaskContext>,

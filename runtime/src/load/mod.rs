@@ -1,6 +1,7 @@
 //! From a file to a validated [`Dag`].
 
 mod dialect;
+mod interval;
 mod nodes;
 mod properties;
 mod resolver;
@@ -15,6 +16,7 @@ use punchline_sql::suggest;
 use serde_json::{Map, Value};
 
 pub(crate) use dialect::{Spelling, out_of_reach};
+pub use interval::Interval;
 pub(crate) use nodes::InputSettings;
 pub use properties::Properties;
 pub use resolver::Resolver;

@@ -16,7 +16,7 @@ use ledgers::Ledgers;
 pub use progress::{Gauge, Line, Progress, Summary};
 
 use crate::registry::Role;
-use crate::{Context, Dag, Error, Result, Variables};
+use crate::{Context, Dag, Error, Label, Result, Variables};
 
 /// How to run, beyond what the punchline says.
 #[derive(Default)]
@@ -27,6 +27,8 @@ pub struct Options {
     /// In bytes. By default, a share of the machine.
     pub memory_limit: Option<usize>,
     pub progress: Progress,
+    /// With one, repeating the run duplicates no rows.
+    pub label: Option<Label>,
 }
 
 /// Runs `dag`, unless `cancel` ends first. Staged outputs change only if all of it succeeds.

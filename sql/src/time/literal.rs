@@ -56,15 +56,15 @@ fn special(text: &str, to: &DataType, settings: &Settings) -> Option<i64> {
     if !zone.is_empty() && (word == "now" || Zone::parse(zone.trim_ascii()).is_none()) {
         return None;
     }
-    let instant = settings.now.timestamp_micros();
-    let now = settings.zone.wall(instant);
+    let instant = || settings.read_clock().timestamp_micros();
+    let now = || settings.zone.wall(instant());
     let wall = match word.as_str() {
         "epoch" => return matches!(to, DataType::Date32 | DataType::Timestamp(..)).then_some(0),
-        "now" if *to == types::timestamp() => return Some(instant),
-        "now" => now,
-        "today" => Wall::midnight(now.days),
-        "tomorrow" => Wall::midnight(now.days + 1),
-        "yesterday" => Wall::midnight(now.days - 1),
+        "now" if *to == types::timestamp() => return Some(instant()),
+        "now" => now(),
+        "today" => Wall::midnight(now().days),
+        "tomorrow" => Wall::midnight(now().days + 1),
+        "yesterday" => Wall::midnight(now().days - 1),
         _ => return None,
     };
     match to {

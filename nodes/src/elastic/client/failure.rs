@@ -62,7 +62,7 @@ impl From<Error> for Failure {
 
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
-        failure.error
+        failure.error.passing_if(failure.outcome.is_passing())
     }
 }
 

@@ -16,11 +16,16 @@ use crate::http::{Outcome, pause};
 const CONFLICT: u16 = 409;
 const TOO_LARGE: u16 = 413;
 const BUSY: u16 = 429;
+const UNAVAILABLE: u16 = 503;
 
 pub struct Sender {
     pub client: Client,
     pub ledger: Arc<Ledger>,
     pub has_ids: bool,
+    /// Whether the whole run can be repeated without harm.
+    pub can_repeat: bool,
+    /// Whether an id that exists already was written by an earlier attempt of ours.
+    pub owns_conflicts: bool,
     operation: Option<Operation>,
     /// Empty, or a parameter and an `&`.
     pipeline: String,
@@ -58,7 +63,16 @@ impl Sender {
         pipeline: Option<&str>,
     ) -> Self {
         let pipeline = pipeline.map(|name| format!("pipeline={}&", escape(name))).unwrap_or_default();
-        Self { client, ledger, has_ids, operation, pipeline, data_streams: RwLock::default() }
+        Self {
+            client,
+            ledger,
+            has_ids,
+            can_repeat: false,
+            owns_conflicts: false,
+            operation,
+            pipeline,
+            data_streams: RwLock::default(),
+        }
     }
 
     /// It gives up between two requests once `is_wanted` is false.
@@ -131,13 +145,17 @@ impl Sender {
             {
                 // It must overwrite the earlier row with its id, and not the reverse.
                 again.push(document.clone());
-            } else if status < 300 {
+            } else if status < 300
+                || (status == CONFLICT && self.owns_conflicts && self.action(document) == "create")
+            {
                 receipt.written += 1;
                 if !receipt.indices.contains(document.index()) {
                     receipt.indices.insert(document.index().to_owned());
                 }
             } else if status == CONFLICT && may_be_written {
                 doubts += 1;
+            } else if status == UNAVAILABLE && self.can_repeat {
+                return Err(Error::new(format!("the server cannot take rows: {}", reason(&error))).passing());
             } else {
                 receipt.rejected.push((document.clone(), reason(&error)));
             }
@@ -146,11 +164,14 @@ impl Sender {
         if doubts > 0 {
             return Err(Error::new(format!(
                 "an answer was lost, and {doubts} id(s) of its request now exist: it or an earlier writer made them"
-            )));
+            )).passing());
         }
         let hindrance =
             Error::new(format!("the server keeps refusing {} row(s) with 429: {cause}", again.len()));
-        Ok((again, hindrance.with_help("lower `concurrent_requests`, or raise `retries`".to_owned())))
+        Ok((
+            again,
+            hindrance.with_help("lower `concurrent_requests`, or raise `retries`".to_owned()).passing(),
+        ))
     }
 
     fn learns_of_data_stream(&self, document: &Document, error: &Value) -> bool {

@@ -87,6 +87,9 @@ impl Roles {
 pub struct Encoder {
     roles: Roles,
     index: Index,
+    /// With one, a row's id is this and the row's position.
+    id_prefix: Option<String>,
+    encoded: usize,
     json: JsonWriter,
     settings: Settings,
 }
@@ -107,7 +110,7 @@ pub struct Document {
 }
 
 impl Encoder {
-    pub fn new(roles: Roles, index: &Index, settings: &Settings) -> Result<Self> {
+    pub fn new(roles: Roles, index: &Index, id_prefix: Option<String>, settings: &Settings) -> Result<Self> {
         // Spark's own patterns would drop the microseconds.
         let options = [
             ("timestampFormat", "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX"),
@@ -117,7 +120,14 @@ impl Encoder {
         let options =
             Options::new(Format::Json, options.map(|(name, value)| (name.to_owned(), value.to_owned())))?;
         let modern = Settings { time_parser: punchline_sql::TimeParser::Corrected, ..settings.clone() };
-        Ok(Self { roles, index: index.clone(), json: JsonWriter::new(&options, &modern)?, settings: modern })
+        Ok(Self {
+            roles,
+            index: index.clone(),
+            id_prefix,
+            encoded: 0,
+            json: JsonWriter::new(&options, &modern)?,
+            settings: modern,
+        })
     }
 
     /// The index of every row, if that is known beforehand.
@@ -126,7 +136,11 @@ impl Encoder {
         self.roles.index.is_none().then(name).transpose()
     }
 
-    pub fn encode(&self, rows: RecordBatch) -> Result<impl Iterator<Item = Document> + use<>> {
+    pub fn encode(&mut self, rows: RecordBatch) -> Result<impl Iterator<Item = Document> + use<>> {
+        let positions = self.encoded..self.encoded + rows.num_rows();
+        self.encoded = positions.end;
+        let own_ids = (self.id_prefix.as_ref())
+            .map(|prefix| StringArray::from_iter_values(positions.map(|at| format!("{prefix}-{at}"))));
         let text = |at: Option<usize>| at.map(|at| as_text(rows.column(at), &self.settings)).transpose();
         let sources = match text(self.roles.source)? {
             Some(sources) => sources,
@@ -140,7 +154,7 @@ impl Encoder {
                 rows.num_rows(),
                 &self.settings,
             )?,
-            ids: text(self.roles.id)?,
+            ids: text(self.roles.id)?.or(own_ids),
             routings: text(self.roles.routing)?,
             sources,
             rows,

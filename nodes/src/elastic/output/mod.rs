@@ -11,7 +11,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use datafusion::arrow::datatypes::Schema;
 use futures::{StreamExt, stream};
-use punchline_runtime::{Committed, Context, Error, Node, Output, Result, Rows, Staged};
+use punchline_runtime::{Committed, Context, Error, Node, Output, Result, Rows, Staged, Step};
 use punchline_sql::Table;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -116,10 +116,27 @@ impl Output for ElasticOutput {
     async fn stage(&self, rows: Rows, context: &Context) -> Result<Box<dyn Staged>> {
         let connection = self.connection();
         let keys = &connection.connector;
-        let has_ids = self.id_column(keys).is_some();
+        let (has_ids, step, schema) =
+            (self.id_column(keys).is_some(), rows.step.clone(), rows.schema.clone());
         let (client, ledger) = (Client::new(&connection)?, Arc::clone(&rows.ledger));
-        let sender =
-            Sender::new(client, ledger, self.operation(keys)?, has_ids, keys.text("es.ingest.pipeline"));
+        let (batches, is_repeat) = match &step {
+            _ if schema.fields().is_empty() => (stream::empty().boxed(), false),
+            Some(step) => rows.saved(step).await?,
+            // Of the rows that share an id, the last must win.
+            None if has_ids => (rows.in_order()?, false),
+            None => (stream::select_all(rows.partitions()).boxed(), false),
+        };
+        // Saved rows keep their positions, which can therefore be their ids.
+        let id_prefix = step.as_ref().filter(|_| !has_ids).map(Step::name);
+        let operation = self.operation(keys)?.or(id_prefix.as_ref().and(Some(Operation::Create)));
+        let mut sender = Sender::new(
+            client,
+            ledger,
+            operation,
+            has_ids || step.is_some(),
+            keys.text("es.ingest.pipeline"),
+        );
+        (sender.can_repeat, sender.owns_conflicts) = (step.is_some(), is_repeat || id_prefix.is_some());
         let requests = self.concurrent_requests.map_or(DEFAULT_CONCURRENT_REQUESTS, NonZeroUsize::get);
         let mut writer = Writer::new(
             sender,
@@ -128,11 +145,8 @@ impl Output for ElasticOutput {
             requests.min(MOST_CONCURRENT_REQUESTS),
             context.background.clone(),
         );
-        if !rows.schema.fields().is_empty() {
-            let encoder = Encoder::new(self.roles(&rows.schema)?, &self.index, &context.sql)?;
-            // Of the rows that share an id, the last must win.
-            let batches =
-                if has_ids { rows.in_order()? } else { stream::select_all(rows.partitions()).boxed() };
+        if !schema.fields().is_empty() {
+            let encoder = Encoder::new(self.roles(&schema)?, &self.index, id_prefix, &context.sql)?;
             writer.write(batches, encoder).await?;
         }
         Ok(Box::new(Written(writer.finish(keys.get("es.batch.write.refresh")?.unwrap_or(true)).await?)))

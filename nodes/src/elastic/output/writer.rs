@@ -82,7 +82,7 @@ impl Writer {
         outcome
     }
 
-    async fn send_all(&mut self, mut batches: Batches, encoder: Encoder) -> Result<()> {
+    async fn send_all(&mut self, mut batches: Batches, mut encoder: Encoder) -> Result<()> {
         let hasher = RandomState::new();
         if let Some(index) = encoder.fixed_index()? {
             self.prepare(&index).await?;

@@ -61,11 +61,16 @@ impl Staged for Pending {
         fs::create_dir_all(parent).map_err(failed)?;
         let _turn = take_turn(parent);
         // Another run may have written there since this one began.
-        let existing = existing(&self.path)?;
+        let existing = if self.saving.needs_listing() { existing(&self.path)? } else { Existing::Nothing };
         let Some(replaced) = self.saving.replaced(&existing, &self.written.files)? else {
             return Box::new(Ignored).commit();
         };
+        // A run that is recorded as done is not repeated, so a power cut must not take its files.
+        if self.saving.step.is_some() {
+            self.sync_staged().map_err(failed)?;
+        }
         match existing {
+            _ if self.saving.is_epoch => self.add_epoch(&replaced),
             Existing::Nothing => fs::rename(self.staging.data(), &self.path),
             Existing::File => replace_file(&self.staging.data(), &self.path),
             Existing::Folder(_) => self.change_folder(&replaced),
@@ -82,13 +87,26 @@ pub fn replace_file(new: &Path, old: &Path) -> io::Result<()> {
 }
 
 impl Pending {
+    fn sync_staged(&self) -> io::Result<()> {
+        // Joining the empty path would add a slash.
+        let staged = |file| self.staging.data().join(file).components().collect::<PathBuf>();
+        self.written.files.iter().try_for_each(|file| File::open(staged(file))?.sync_all())
+    }
+
+    /// Swapping the folder would link every file of the earlier epochs.
+    fn add_epoch(&self, replaced: &[PathBuf]) -> io::Result<()> {
+        fs::create_dir_all(&self.path)?;
+        self.move_each(replaced)?;
+        File::create(self.path.join(SUCCESS))?;
+        let folders: HashSet<&Path> =
+            self.written.files.iter().flat_map(|file| file.ancestors().skip(1)).collect();
+        folders.into_iter().try_for_each(|folder| File::open(self.path.join(folder))?.sync_all())
+    }
+
     fn change_folder(&self, replaced: &[PathBuf]) -> io::Result<()> {
         if !replaced.is_empty() {
             // The old data may go only when a power cut can no longer take the new.
-            self.written
-                .files
-                .iter()
-                .try_for_each(|file| File::open(self.staging.data().join(file))?.sync_all())?;
+            self.sync_staged()?;
         }
         // A day's run changes one partition, however many the folder has.
         let mut changed = self.written.files.iter().chain(replaced);

@@ -20,7 +20,7 @@ use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use encoding::Encoding;
-use punchline_runtime::{Committed, Context, Error, Node, Output, Properties, Result, Rows, Staged};
+use punchline_runtime::{Committed, Context, Error, Label, Node, Output, Properties, Result, Rows, Staged};
 use punchline_sql::Table;
 pub use saving::SaveMode;
 use saving::{Existing, Saving};
@@ -85,9 +85,23 @@ impl FileOutput {
         let options = options(&self.options, &["partitionOverwriteMode", encoding::options(format)])?;
         let by_property = context.properties.0.get("spark.sql.sources.partitionOverwriteMode");
         let by_option = choice(&options, "partitionOverwriteMode", &[("static", true), ("dynamic", false)])?;
+        let is_epoch = context.label.as_ref().is_some_and(Label::is_epoch);
+        if is_epoch && is_one_file {
+            return Err(Error::new(format!(
+                "a stream adds files to a folder, and {} is one file",
+                self.path
+            ))
+            .with_help(saving::AS_FOLDER.to_owned()));
+        }
+        let mode = match &context.label {
+            Some(label) => self.save_mode.under(label, &self.path, !existing.is_nothing())?,
+            None => self.save_mode,
+        };
         let saving = Saving {
             name: self.path.clone(),
-            mode: self.save_mode,
+            mode,
+            is_epoch,
+            step: None,
             format,
             is_one_file,
             partition_by: self.partition_by.clone(),
@@ -151,9 +165,13 @@ impl Output for FileOutput {
 
     async fn stage(&self, rows: Rows, context: &Context) -> Result<Box<dyn Staged>> {
         let Target { location, encoding, saving, exists } = self.checked()?;
-        if *exists && self.save_mode == SaveMode::Ignore {
+        if *exists && saving.mode == SaveMode::Ignore {
             return Ok(Box::new(saving::Ignored));
         }
+        if let Some(label) = context.label.as_ref().filter(|_| !exists) {
+            label.claim(&self.path)?;
+        }
+        let saving = &Saving { step: rows.step.clone(), ..saving.clone() };
         let staging = Arc::new(match location {
             Location::Local(path) => Staging::near(path)?,
             Location::S3(..) => Staging::inside(&std::env::temp_dir())?,
@@ -162,8 +180,8 @@ impl Output for FileOutput {
             true => parts::write_one(rows, encoding, &staging).await?,
             false => {
                 // An empty part tells the columns, which a folder that is added to already does.
-                let needs_part =
-                    self.partition_by.is_empty() && !(*exists && self.save_mode == SaveMode::Append);
+                let is_added_to = saving.is_epoch || (*exists && saving.mode == SaveMode::Append);
+                let needs_part = self.partition_by.is_empty() && !is_added_to;
                 parts::write_many(rows, &self.partition_by, needs_part, encoding, &staging, &context.sql)
                     .await?
             }

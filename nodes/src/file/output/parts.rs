@@ -15,7 +15,7 @@ use punchline_sql::{Settings, cast, suggest, types};
 
 use super::Written;
 use super::encoding::{Encoder, Encoding, Fault};
-use super::saving::SUCCESS;
+use super::saving::{SUCCESS, prefix_of};
 use super::staging::Staging;
 use crate::file::partition_name;
 
@@ -113,11 +113,12 @@ pub async fn write_many(
     settings: &Settings,
 ) -> Result<Written> {
     let (layout, run) = (Layout::new(&rows.schema, partition_by)?, uuid::Uuid::new_v4());
+    let prefix = rows.step.as_ref().map(prefix_of);
     std::fs::create_dir(staging.data())
         .and_then(|()| std::fs::write(staging.data().join(SUCCESS), ""))
         .map_err(failed)?;
     let writer = |task: usize| Parts {
-        name: format!("part-{task:05}-{run}"),
+        name: prefix.as_ref().map_or(format!("part-{task:05}-{run}"), |prefix| format!("{prefix}{task:05}")),
         layout: layout.clone(),
         encoding: encoding.clone(),
         staging: Arc::clone(staging),

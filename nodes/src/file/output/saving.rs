@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use punchline_runtime::{Committed, Error, Result, Staged};
+use punchline_runtime::{Committed, Error, Label, Result, Staged, Step};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -12,6 +12,8 @@ use crate::file::partition_name::{self, is_hidden};
 
 /// The file whose presence tells readers that a folder is complete.
 pub const SUCCESS: &str = "_SUCCESS";
+
+pub const AS_FOLDER: &str = "leave out the extension, or end the path with `/`, to write a folder of parts";
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, serde::Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -22,6 +24,31 @@ pub enum SaveMode {
     Overwrite,
     Append,
     Ignore,
+}
+
+impl SaveMode {
+    /// What it comes to in a run that may find its job's own rows at `target`.
+    pub fn under(self, label: &Label, target: &str, exists: bool) -> Result<Self> {
+        let is_foreign = exists && !label.has_claimed(target);
+        match self {
+            Self::Append => Ok(self),
+            _ if label.is_epoch() && is_foreign => {
+                let help =
+                    "set `save_mode` to append, or remove it; to resume a stream, name its --checkpoint";
+                Err(Error::new(format!("{target} already exists, and a stream can only add to it"))
+                    .with_help(help.to_owned())
+                    .in_setting("save_mode"))
+            }
+            _ if label.is_epoch() => Ok(Self::Append),
+            Self::ErrorIfExists if exists && !is_foreign => Ok(Self::Overwrite),
+            _ => Ok(self),
+        }
+    }
+}
+
+/// How the names of the files of `step` start.
+pub fn prefix_of(step: &Step) -> String {
+    format!("part-{}-", step.name())
 }
 
 /// What is at an output's path.
@@ -53,6 +80,10 @@ pub struct Saving {
     pub partition_by: Vec<String>,
     /// Whether `overwrite` replaces all partitions, and not only those written.
     pub is_static: bool,
+    /// Whether the files are one of a stream's many additions.
+    pub is_epoch: bool,
+    /// The files of an earlier attempt at it are replaced.
+    pub step: Option<Step>,
 }
 
 /// An output that `ignore` left alone.
@@ -71,15 +102,14 @@ impl Saving {
         let fault = |setting: &str, message: String, help: &str| {
             Err(Error::new(message).with_help(help.to_owned()).in_setting(setting))
         };
-        let as_folder = "leave out the extension, or end the path with `/`, to write a folder of parts";
         if self.is_one_file && self.mode == SaveMode::Append {
-            return fault("save_mode", format!("`append` needs a folder, and {name} is one file"), as_folder);
+            return fault("save_mode", format!("`append` needs a folder, and {name} is one file"), AS_FOLDER);
         }
         if self.is_one_file && !self.partition_by.is_empty() {
             return fault(
                 "partition_by",
                 format!("`partition_by` needs a folder, and {name} is one file"),
-                as_folder,
+                AS_FOLDER,
             );
         }
         match (self.mode, existing) {
@@ -130,6 +160,11 @@ impl Saving {
         }
     }
 
+    /// Whether the commit must look at the folder, which would cost a stream more with each epoch.
+    pub fn needs_listing(&self) -> bool {
+        !self.is_epoch || self.step.as_ref().is_some_and(|step| step.may_repeat)
+    }
+
     fn replaces_all(&self) -> bool {
         self.mode == SaveMode::Overwrite && (self.is_static || self.partition_by.is_empty())
     }
@@ -154,10 +189,16 @@ impl Saving {
             folders(file).map(|folder| partition_name::parse(&folder).map(|(_, value)| value)).collect()
         };
         let written: HashSet<_> = new.iter().map(|file| partition(file)).collect();
+        let prefix = self.step.as_ref().map(prefix_of);
         let goes = |file: &&PathBuf| {
-            self.replaces_all() || (self.mode == SaveMode::Overwrite && written.contains(&partition(file)))
+            let name = file.file_name().unwrap_or_default().to_string_lossy();
+            self.replaces_all()
+                || (self.mode == SaveMode::Overwrite && written.contains(&partition(file)))
+                || prefix.as_ref().is_some_and(|prefix| name.starts_with(prefix))
         };
-        Ok(Some(existing.files().iter().filter(goes).cloned().collect()))
+        // A repeat's file takes the place of its namesake as it comes.
+        let new: HashSet<_> = new.iter().collect();
+        Ok(Some(existing.files().iter().filter(goes).filter(|file| !new.contains(file)).cloned().collect()))
     }
 }
 

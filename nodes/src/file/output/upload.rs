@@ -125,7 +125,10 @@ impl Uploads {
 impl Staged for Uploads {
     fn commit(mut self: Box<Self>) -> Result<Committed> {
         let bucket = self.bucket.clone();
-        let existing = bucket.wait(existing(&bucket, &self.key))?;
+        let existing = match self.saving.needs_listing() {
+            true => bucket.wait(existing(&bucket, &self.key))?,
+            false => Existing::Nothing,
+        };
         let Some(replaced) = self.saving.replaced(&existing, &self.written.files)? else {
             return Box::new(Ignored).commit();
         };

@@ -33,6 +33,15 @@ pub fn connect(server: &Server) -> Result<Conn> {
 
 pub fn refusal(error: mysql::Error) -> Error {
     use mysql::Error::*;
+    let is_outage = match &error {
+        // Too many connections, a shutdown, a lock, a deadlock, a read-only server, or a killed session.
+        MySqlError(said) => matches!(said.code, 1040 | 1053 | 1205 | 1213 | 1290 | 1927),
+        IoError(_) | CodecError(_) => true,
+        other => matches!(
+            other,
+            DriverError(mysql::DriverError::CouldNotConnect(_) | mysql::DriverError::ConnectTimeout)
+        ),
+    };
     Error::new(match error {
         MySqlError(said) => format!("MySQL says: {}", said.message),
         IoError(cause) => format!("the connection was lost: {cause}"),
@@ -41,4 +50,5 @@ pub fn refusal(error: mysql::Error) -> Error {
         DriverError(cause) => cause.to_string(),
         other => other.to_string(),
     })
+    .passing_if(is_outage)
 }

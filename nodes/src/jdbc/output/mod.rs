@@ -4,6 +4,7 @@
 //! rows in a transaction that stays open until the whole run has succeeded.
 
 mod columns;
+mod commits;
 mod target;
 mod writing;
 
@@ -35,7 +36,8 @@ pub struct JdbcOutput {
     user: Option<String>,
     /// By default, the URL's.
     password: Option<Secret>,
-    /// What to do when the table exists. By default `error_if_exists`, or `append` with `key_columns`.
+    /// What to do when the table exists. By default `error_if_exists`, or `append` with `key_columns` or in
+    /// a stream.
     save_mode: Option<SaveMode>,
     /// Makes `overwrite` keep the table, with its types, indexes and grants, and replace only its rows.
     #[serde(default)]
@@ -90,7 +92,7 @@ impl Output for JdbcOutput {
     fn target(&self) -> Option<String> {
         let target = self.checked.get()?;
         let is_shared = target.action == Action::Add && self.key_columns.is_empty();
-        (!is_shared).then(|| format!("{} in {}", target.table, target.database.place()))
+        (!is_shared).then(|| target.place())
     }
 
     fn replaces_data(&self) -> bool {
@@ -109,7 +111,14 @@ impl Output for JdbcOutput {
     }
 
     async fn stage(&self, rows: Rows, context: &Context) -> Result<Box<dyn Staged>> {
-        let target = Arc::clone(self.checked()?);
+        let mut target = Arc::clone(self.checked()?);
+        if let Some(label) = context.label.as_ref().filter(|_| target.action == Action::Create) {
+            label.claim(&target.place())?;
+            // An earlier epoch has made the table since.
+            if label.is_epoch() {
+                target = Arc::new(tokio::task::block_in_place(|| Target::find(self, context))?);
+            }
+        }
         if target.action == Action::Ignore {
             return Ok(Box::new(LeftAlone("the table exists, and `save_mode` is `ignore`")));
         }
@@ -120,11 +129,12 @@ impl Output for JdbcOutput {
         // The rows end with a `None`. If the channel closes before it, the run has failed elsewhere.
         let (sender, mut receiver) = mpsc::channel(2);
         let (finish, finished) = oneshot::channel();
+        let step = rows.step.clone();
         let writing = off_thread(move || {
             let cancelled = || Some(Err(Error::new("the output was cancelled")));
             let mut batches = std::iter::from_fn(|| receiver.blocking_recv().unwrap_or_else(cancelled));
             // If nobody waits for it any more, it is rolled back here.
-            drop(finish.send(Writing::stage(target, &layout, &mut batches)));
+            drop(finish.send(Writing::stage(target, step, &layout, &mut batches)));
             Ok(())
         });
         context.background.spawn(async move { drop(writing.await) });
@@ -139,6 +149,9 @@ impl Output for JdbcOutput {
             std::future::pending().await
         };
         let staged = tokio::select! { staged = finished => staged, never = feeding => never };
-        Ok(Box::new(staged.map_err(Error::task_stopped)??))
+        Ok(match staged.map_err(Error::task_stopped)?? {
+            Some(writing) => Box::new(writing),
+            None => Box::new(LeftAlone("an earlier attempt wrote these rows")),
+        })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use punchline_runtime::{Context, Error, Result};
+use punchline_runtime::{Context, Error, Label, Result};
 use punchline_sql::Settings;
 
 use super::JdbcOutput;
@@ -31,19 +31,33 @@ pub struct Target {
     pub settings: Settings,
 }
 
+fn place(table: &TableName, database: &dyn Database) -> String {
+    format!("{table} in {}", database.place())
+}
+
 impl Target {
+    pub fn place(&self) -> String {
+        place(&self.table, &*self.database)
+    }
+
     pub fn find(node: &JdbcOutput, context: &Context) -> Result<Self> {
         let database = locate(&node.url, node.user.as_deref(), node.password.as_ref(), None)?;
         let table =
             TableName::parse(&node.dbtable, &*database).map_err(|error| error.in_setting("dbtable"))?;
-        let usual = if node.key_columns.is_empty() { SaveMode::ErrorIfExists } else { SaveMode::Append };
+        let adds = !node.key_columns.is_empty() || context.label.as_ref().is_some_and(Label::is_epoch);
+        let mut mode =
+            node.save_mode.unwrap_or(if adds { SaveMode::Append } else { SaveMode::ErrorIfExists });
         let refuse = |reason: String, help: &str| {
             Err(Error::new(format!("{table} {reason}")).with_help(help.to_owned()).in_setting("dbtable"))
         };
         let mut connection = database.connect(Access::Write)?;
         let mut ask =
             |query: Option<String>| query.map_or(Ok(None), |query| fetch_text(&mut *connection, &query));
-        let action = match (ask(database.kind_of(&table))?, node.save_mode.unwrap_or(usual)) {
+        let kind = ask(database.kind_of(&table))?;
+        if let Some(label) = &context.label {
+            mode = mode.under(label, &place(&table, &*database), kind.is_some())?;
+        }
+        let action = match (kind, mode) {
             (None, _) => Action::Create,
             (_, SaveMode::Ignore) => Action::Ignore,
             (_, SaveMode::ErrorIfExists) => {

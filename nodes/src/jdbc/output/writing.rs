@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Int64Array, RecordBatch};
-use punchline_runtime::{Committed, Result, Staged};
+use punchline_runtime::{Committed, Result, Staged, Step};
 
 use super::columns::Layout;
+use super::commits;
 use super::target::{Action, Target};
 use crate::jdbc::database::{Access, Batches, Column, Connection, Database, NewTable, list};
 
@@ -17,32 +18,55 @@ pub struct Writing {
     target: Arc<Target>,
     connection: Box<dyn Connection>,
     new_table: Option<NewTable>,
+    /// What the commit records.
+    step: Option<Step>,
     rows: u64,
 }
 
 impl Writing {
-    pub fn stage(target: Arc<Target>, layout: &Layout, batches: Batches) -> Result<Self> {
-        let connection = target.database.connect(Access::Write)?;
-        let mut writing = Self { target: Arc::clone(&target), connection, new_table: None, rows: 0 };
+    /// `None` if the rows of `step` are there already.
+    pub fn stage(
+        target: Arc<Target>,
+        step: Option<Step>,
+        layout: &Layout,
+        batches: Batches,
+    ) -> Result<Option<Self>> {
+        // To replace rows twice does no harm.
+        let step = step.filter(|_| matches!(target.action, Action::Create | Action::Add));
+        if step.is_some() {
+            commits::prepare(&target, passing_name())?;
+        }
+        let mut connection = target.database.connect(Access::Write)?;
+        if let Some(step) = step.as_ref().filter(|step| step.may_repeat && target.action == Action::Add)
+            && commits::has(&mut *connection, &target, step)?
+        {
+            return Ok(None);
+        }
+        let mut writing = Self { target: Arc::clone(&target), connection, new_table: None, step, rows: 0 };
         let (table, columns) = match &target.columns {
             Some(columns) => (target.table.sql(&*target.database), columns.clone()),
             None => writing.create(layout)?,
         };
         writing.fill(&table, layout.matched(&columns, &target.table)?, layout, batches)?;
-        Ok(writing)
+        Ok(Some(writing))
     }
 
     /// Makes the new table, and gives its passing name and its columns.
     fn create(&mut self, layout: &Layout) -> Result<(String, Vec<Column>)> {
         let Target { database, table, action, .. } = &*self.target;
         self.connection.check_name(&table.name)?;
+        let own_name = self.step.as_ref().map(|step| format!("punchline_{}", step.writer));
         let new_table = self.new_table.insert(NewTable {
-            staging: table.with_name(passing_name()),
+            staging: table.with_name(own_name.unwrap_or_else(passing_name)),
             name: table.clone(),
             definition: layout.definition(&**database, &*self.connection)?,
             replaces: *action == Action::Replace,
         });
         let staging = new_table.staging.sql(&**database);
+        if self.step.is_some() {
+            // In MySQL, a killed attempt leaves it behind.
+            self.connection.execute(&format!("DROP TABLE IF EXISTS {staging}"))?;
+        }
         self.connection.execute(&format!("CREATE TABLE {staging} {}", new_table.definition))?;
         Ok((staging.clone(), self.connection.describe(&staging)?))
     }
@@ -146,6 +170,9 @@ fn merge(
 
 impl Staged for Writing {
     fn commit(mut self: Box<Self>) -> Result<Committed> {
+        if let Some(step) = &self.step {
+            commits::record(&mut *self.connection, &self.target, step)?;
+        }
         self.connection.commit(self.new_table.as_ref())?;
         self.new_table = None;
         Ok(Committed { rows: self.rows, note: None })

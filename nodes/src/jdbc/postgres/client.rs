@@ -53,7 +53,7 @@ impl Client {
         let inner = engine.wait(async {
             let login = tokio::time::timeout(CONNECT_TIMEOUT * 3, config(server).connect(tls)).await;
             let (client, connection) =
-                login.map_err(|_| Error::new("the server does not answer"))?.map_err(refusal)?;
+                login.map_err(|_| Error::new("the server does not answer").passing())?.map_err(refusal)?;
             tokio::spawn(connection);
             Result::<_>::Ok(client)
         })??;
@@ -115,7 +115,8 @@ fn refusal(error: tokio_postgres::Error) -> Error {
     let Some(said) = error.as_db_error() else {
         let cause = error.source().map(|cause| format!(": {cause}")).unwrap_or_default();
         let start = if error.is_closed() { "the connection was lost: " } else { "" };
-        return Error::new(format!("{start}{error}{cause}"));
+        let is_outage = error.is_closed() || error.source().is_some_and(|cause| cause.is::<std::io::Error>());
+        return Error::new(format!("{start}{error}{cause}")).passing_if(is_outage);
     };
     // The class of a shutdown, or of a session that an administrator ended.
     let start =
@@ -127,6 +128,9 @@ fn refusal(error: tokio_postgres::Error) -> Error {
         .map(str::to_owned)
         .into_iter()
         .chain(column.map(|(_, name)| format!("in column `{name}`")));
-    let error = Error::new(format!("{start}: {}", said.message()));
+    // A lost connection, a deadlock, a lack of resources, a shutdown, a lock, or a standby.
+    let is_outage =
+        ["08", "40", "53", "57P", "55P03", "25006"].iter().any(|class| said.code().code().starts_with(class));
+    let error = Error::new(format!("{start}: {}", said.message())).passing_if(is_outage);
     facts.fold(error, Error::followed_by).with_help(said.hint().map(str::to_owned))
 }

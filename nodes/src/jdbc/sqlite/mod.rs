@@ -37,7 +37,8 @@ struct Session {
 fn refusal(error: rusqlite::Error) -> Error {
     match error {
         rusqlite::Error::SqlInputError { msg, .. } => Error::new(format!("SQLite says: {msg}")),
-        other => Error::new(format!("SQLite says: {other}")),
+        other => Error::new(format!("SQLite says: {other}"))
+            .passing_if(other.sqlite_error_code() == Some(rusqlite::ErrorCode::DatabaseBusy)),
     }
 }
 
@@ -209,7 +210,7 @@ impl Connection for Session {
     /// Tries them out, so that a constraint fails before any output has committed.
     fn change(&mut self, statements: Vec<String>) -> Result<()> {
         self.transact(&statements, "ROLLBACK")?;
-        self.changes = statements;
+        self.changes.extend(statements);
         Ok(())
     }
 

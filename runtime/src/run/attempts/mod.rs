@@ -174,6 +174,7 @@ impl Attempts {
                 is_skipped,
                 publisher: dag.components[publisher].name.clone(),
                 ledger: self.ledgers.get(output).cloned().unwrap_or_default(),
+                step: context.label.as_ref().map(|label| label.step(&dag.components[output].name, dataset)),
                 plan,
                 context: context.session.task_ctx(),
                 gauge: Arc::clone(&gauge),

@@ -84,7 +84,7 @@ fn read(call: &Call, returns: DataType) -> Result<Typed> {
 
 pub fn unix_timestamp(call: Call) -> Result<Typed> {
     if call.args.is_empty() {
-        return Ok(Typed::literal(call.settings.now.timestamp()));
+        return Ok(Typed::literal(call.settings.read_clock().timestamp()));
     }
     for at in usize::from(types::is_datetime(&call.args[0].data_type))..call.args.len() {
         call.arg_exactly(at, &STRING)?;

@@ -23,11 +23,11 @@ use crate::types::{self, CALENDAR_INTERVAL, STRING};
 const MOST_WINDOWS: usize = 1 << 27;
 
 /// Where windows lie, in microseconds.
-#[derive(Clone, Copy)]
-struct Grid {
-    length: i64,
-    slide: i64,
-    offset: i64,
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Grid {
+    pub length: i64,
+    pub slide: i64,
+    pub offset: i64,
 }
 
 impl Grid {
@@ -41,6 +41,24 @@ impl Grid {
             ));
         }
         Ok(Self { length, slide, offset })
+    }
+
+    /// The name of a kernel that puts times in these windows.
+    fn name(self) -> String {
+        format!("window#{},{},{}", self.length, self.slide, self.offset)
+    }
+
+    /// The windows and the time, if `expr` is a call of `window`.
+    pub fn of_call(expr: &Expr) -> Option<(Self, &Expr)> {
+        let Expr::ScalarFunction(call) = expr else { return None };
+        let mut numbers = call.name().strip_prefix("window#")?.split(',').map(str::parse);
+        let mut next = || numbers.next()?.ok();
+        Some((Self { length: next()?, slide: next()?, offset: next()? }, call.args.first()?))
+    }
+
+    /// The earliest time that is in no window which ends by `limit`.
+    pub fn first_time_open(self, limit: i64) -> i64 {
+        self.last_start(limit.saturating_sub(self.length)).saturating_add(self.length)
     }
 
     /// The start of the latest window that holds `time`.
@@ -108,11 +126,10 @@ pub fn tumbling(call: &Call) -> Result<Option<Typed>> {
         return Ok(None);
     }
     let returns = DataType::Struct(bounds_fields(&time.data_type));
-    let window = call.kernel(vec![time], returns, move |batch| {
+    Ok(Some(kernel(grid.name(), vec![time], returns, move |batch| {
         let times = &batch.args[0];
         grid.bounds(column::numbers(times)?.unary(|time| grid.last_start(time)), times.data_type())
-    });
-    window.map(Some)
+    })))
 }
 
 /// Every window that holds the time, from the latest.
@@ -120,7 +137,7 @@ pub fn windows(call: Call) -> Result<Typed> {
     let (grid, time) = (Grid::of(&call)?, event_time(&call)?);
     let fields = Fields::from(vec![types::field("window", DataType::Struct(bounds_fields(&time.data_type)))]);
     let element = types::element(DataType::Struct(fields.clone()));
-    call.kernel(vec![time], DataType::List(Arc::clone(&element)), move |batch| {
+    Ok(kernel(grid.name(), vec![time], DataType::List(Arc::clone(&element)), move |batch| {
         let (mut starts, mut counts) = (vec![], Vec::with_capacity(batch.rows));
         for time in &column::numbers(&batch.args[0])? {
             let last = time.map_or(0, |time| grid.last_start(time));
@@ -139,7 +156,7 @@ pub fn windows(call: Call) -> Result<Typed> {
             rows,
             None,
         )?))
-    })
+    }))
 }
 
 /// For `session_window(time, gap)`: the time, and the end of the session if no other row follows.

@@ -12,7 +12,7 @@ use crate::typed::Typed;
 use crate::types::{self, STRING, TIMESTAMP_NTZ};
 
 fn now(call: &Call) -> Wall {
-    call.settings.zone.wall(call.settings.now.timestamp_micros())
+    call.settings.zone.wall(call.settings.read_clock().timestamp_micros())
 }
 
 pub fn current_date(call: Call) -> Result<Typed> {
@@ -20,7 +20,7 @@ pub fn current_date(call: Call) -> Result<Typed> {
 }
 
 pub fn current_timestamp(call: Call) -> Result<Typed> {
-    Ok(point_literal(call.settings.now.timestamp_micros(), &types::timestamp()))
+    Ok(point_literal(call.settings.read_clock().timestamp_micros(), &types::timestamp()))
 }
 
 pub fn local_timestamp(call: Call) -> Result<Typed> {
