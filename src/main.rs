@@ -2,8 +2,10 @@
 
 mod errors;
 mod flags;
+mod metrics;
 mod run;
 mod signals;
+mod stream;
 mod terminal;
 mod threads;
 mod udf;
@@ -13,7 +15,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use punchline_runtime::Result;
-use terminal::Terminal;
+use terminal::{LogFormat, Terminal};
 
 // Batches are large, short-lived and freed on other threads, which the system allocator is slow at.
 #[global_allocator]
@@ -28,6 +30,9 @@ struct Cli {
     /// Log more; twice for the plans
     #[arg(short, long, global = true, action = clap::ArgAction::Count)]
     verbose: u8,
+    /// How to write the log, the summary and errors
+    #[arg(long, global = true, value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
     /// The Punch tenant, by which the resolver's rules select files
     #[arg(short, long, global = true)]
     tenant: Option<String>,
@@ -80,11 +85,11 @@ fn main() -> ExitCode {
             return if message.use_stderr() { ExitCode::FAILURE } else { ExitCode::SUCCESS };
         }
     };
-    let terminal = Terminal::start(cli.verbose);
+    let terminal = Terminal::start(cli.verbose, cli.log_format);
     match threads::with_deep_stack(|| cli.command.execute(&terminal)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            terminal.finish(&errors::describe(&error));
+            terminal.fail(&error);
             ExitCode::FAILURE
         }
     }

@@ -9,9 +9,17 @@ use tokio::sync::oneshot;
 const PATIENCE: Duration = Duration::from_secs(20);
 
 /// Ends at the first signal. A second one, or a run that does not stop, ends the process.
-///
-/// It listens on a thread of its own, so that it is heard while every worker is busy.
 pub fn interruption() -> std::io::Result<impl Future<Output = ()>> {
+    listen(PATIENCE)
+}
+
+/// The same for a stream, which may take as long as it needs to finish its epoch.
+pub fn request_to_stop() -> std::io::Result<impl Future<Output = ()>> {
+    listen(Duration::MAX)
+}
+
+/// It listens on a thread of its own, so that it is heard while every worker is busy.
+fn listen(patience: Duration) -> std::io::Result<impl Future<Output = ()>> {
     let listener = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let (mut interrupt, mut terminate) = {
         let _inside = listener.enter();
@@ -23,7 +31,7 @@ pub fn interruption() -> std::io::Result<impl Future<Output = ()>> {
             let mut next = async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
             next().await;
             let _ = sender.send(());
-            let _ = tokio::time::timeout(PATIENCE, next()).await;
+            let _ = tokio::time::timeout(patience, next()).await;
         });
         std::process::exit(1);
     })?;

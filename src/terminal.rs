@@ -4,26 +4,39 @@ use std::io::Write;
 use std::time::Duration;
 
 use indicatif::{HumanCount, ProgressBar};
-use punchline_runtime::{Progress, Summary};
+use punchline_runtime::{Error, Fault, Line, Progress, Summary};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    /// An object on each line, for a collector
+    Json,
+}
+
 #[derive(Clone)]
 pub struct Terminal {
+    format: LogFormat,
     /// It draws nothing unless standard error is a terminal.
     line: ProgressBar,
 }
 
 impl Terminal {
-    pub fn start(verbosity: u8) -> Self {
-        let terminal = Self { line: ProgressBar::new_spinner() };
+    pub fn start(verbosity: u8, format: LogFormat) -> Self {
+        let line = if format == LogFormat::Json { ProgressBar::hidden() } else { ProgressBar::new_spinner() };
+        let terminal = Self { format, line };
         let level = [Level::INFO, Level::DEBUG, Level::TRACE][usize::from(verbosity).min(2)];
         let writer = terminal.clone();
-        let log = tracing_subscriber::fmt::layer().with_target(false).without_time();
+        let log = tracing_subscriber::fmt::layer().with_target(false).with_writer(move || writer.clone());
+        let log = match format {
+            LogFormat::Text => log.without_time().boxed(),
+            LogFormat::Json => log.json().flatten_event(true).boxed(),
+        };
         // Libraries log requests whole, with their credentials, so only our own crates are heard.
         let ours = Targets::new().with_target("punchline", level);
-        tracing_subscriber::registry().with(log.with_writer(move || writer.clone())).with(ours).init();
+        tracing_subscriber::registry().with(log).with(ours).init();
         terminal
     }
 
@@ -54,6 +67,13 @@ impl Terminal {
             let read = summary.inputs.iter().map(|line| ("read", line));
             read.chain(summary.outputs.iter().map(|line| ("wrote", line)))
         };
+        if self.format == LogFormat::Json {
+            for (verb, Line { component, node_type, rows, note, .. }) in lines() {
+                tracing::info!(component, node_type, rows, note, "{verb}");
+            }
+            summary.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+            return tracing::info!(seconds = elapsed.as_secs_f64(), "finished");
+        }
         let names: Vec<_> =
             lines().map(|(_, line)| format!("{} ({})", line.component, line.node_type)).collect();
         let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0).min(60);
@@ -66,6 +86,16 @@ impl Terminal {
         }
         text.extend(summary.warnings.iter().map(|warning| format!("warning: {warning}\n")));
         self.finish(&text);
+    }
+
+    pub fn fail(&self, error: &Error) {
+        if self.format == LogFormat::Text {
+            return self.finish(&crate::errors::describe(error));
+        }
+        for Fault { message, help, file, line, component, setting, .. } in error.each() {
+            let file = file.as_ref().map(|file| file.display().to_string());
+            tracing::error!(file, line, component, setting, help, "{message}");
+        }
     }
 
     /// Prints the last words of the process.

@@ -19,4 +19,5 @@ mod resolver;
 mod running;
 mod security;
 mod show;
+mod streams;
 mod support;

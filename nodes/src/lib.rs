@@ -6,10 +6,12 @@ mod file;
 mod generator;
 mod http;
 mod jdbc;
+mod kafka;
 mod query;
 mod report;
 mod show;
 mod sql;
+mod time;
 
 use punchline_runtime::Registry;
 
@@ -20,6 +22,10 @@ pub fn registry() -> Registry {
         .input::<file::FileInput>()
         .input::<elastic::ElasticInput>()
         .input::<jdbc::JdbcInput>()
+        .input::<kafka::KafkaInput>()
+        .input::<kafka::KafkaStreamInput>()
+        .input::<file::FileStreamInput>()
+        .input::<elastic::ElasticStreamInput>()
         .transform::<sql::Sql>()
         .transform::<query::Query>()
         .output::<show::Show>()
@@ -28,4 +34,5 @@ pub fn registry() -> Registry {
         .output::<report::Report>()
         .output::<jdbc::JdbcOutput>()
         .output::<http::HttpOutput>()
+        .output::<kafka::KafkaOutput>()
 }

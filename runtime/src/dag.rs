@@ -3,13 +3,15 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use punchline_sql::suggest;
 use serde::Deserialize;
 
 use crate::load::Spelling;
 use crate::registry::Role;
-use crate::{Error, Properties, Result};
+use crate::stream::Watermark;
+use crate::{Error, Interval, Properties, Result, Source, StreamInput};
 
 /// A valid punchline.
 pub struct Dag {
@@ -25,6 +27,8 @@ pub(crate) struct Component {
     pub type_name: &'static str,
     pub role: Role,
     pub min_rows: u64,
+    pub refresh: Option<Interval>,
+    pub watermark: Option<Watermark>,
     pub streams: Vec<String>,
     pub subscriptions: Vec<Subscription>,
 }
@@ -52,6 +56,24 @@ impl Component {
     /// The names of the datasets that it publishes.
     pub fn datasets(&self) -> impl Iterator<Item = String> {
         self.streams.iter().map(|stream| dataset_name(&self.name, stream))
+    }
+
+    pub fn publishes(&self, stream: &str) -> bool {
+        self.streams.iter().any(|own| own == stream)
+    }
+
+    /// The node, if it is an input that has no end.
+    pub fn stream(&self) -> Option<&dyn StreamInput> {
+        if let Role::Input(input) = &self.role { input.as_stream() } else { None }
+    }
+
+    pub fn is_stream(&self) -> bool {
+        self.stream().is_some()
+    }
+
+    /// `source`, with its bad records if this input publishes them.
+    pub fn with_its_streams(&self, source: Arc<dyn Source>) -> Arc<dyn Source> {
+        self.publishes("rejected").then(|| source.with_rejected()).flatten().unwrap_or(source)
     }
 
     pub fn skips_empty(&self) -> bool {
@@ -84,6 +106,11 @@ impl Component {
 }
 
 impl Dag {
+    /// Whether it has an input that has no end, and so is for [`run_stream`](crate::run_stream).
+    pub fn is_stream(&self) -> bool {
+        self.components.iter().any(Component::is_stream)
+    }
+
     pub(crate) fn new(mut components: Vec<Component>, properties: Properties, path: &Path) -> Result<Self> {
         check_names(&components)?;
         find_publishers(&mut components)?;

@@ -18,6 +18,7 @@ mod run;
 mod secret;
 mod source;
 mod state;
+mod stream;
 
 pub use context::{Background, Context};
 pub use dag::Dag;
@@ -27,10 +28,13 @@ pub use exec::{Batches, Ledger, Packed, Part, Rows, parts, unordered_parts, unpa
 pub use label::{Label, Step};
 pub use load::{Interval, Properties, Resolver, Variables, load, parse_settings};
 pub use node::{Committed, Input, Node, Offline, Output, Staged, Transform};
-pub use plan::Datasets;
+pub use plan::{Datasets, REJECTED_PREFIX};
 pub use reference::node_reference;
 pub use registry::Registry;
 pub use run::{Gauge, Line, Options, Progress, Summary, run};
 pub use secret::Secret;
 pub use source::{FieldPath, FirstRows, Grouping, Groups, Measure, Scan, Source};
 pub use state::StateFolder;
+pub use stream::{
+    Advance, Feed, LANE_COLUMN, Lane, Metrics, News, Position, Start, StreamInput, StreamOptions, run_stream,
+};

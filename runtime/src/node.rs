@@ -8,8 +8,9 @@ use datafusion::arrow::datatypes::SchemaRef;
 use punchline_sql::Table;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
 
-use crate::{Context, Datasets, Result, Rows, Source, Summary};
+use crate::{Context, Datasets, Result, Rows, Source, StreamInput, Summary};
 
 /// A node type. Its doc comments, and its fields', are the reference that users read.
 pub trait Node: DeserializeOwned + JsonSchema + 'static {
@@ -19,6 +20,11 @@ pub trait Node: DeserializeOwned + JsonSchema + 'static {
     const ALIASES: &'static [&'static str] = &[];
     /// A setting that holds data, in which a `{{ variable }}` without a value stays as text.
     const DATA_SETTING: Option<&'static str> = None;
+
+    /// Brings the settings into the form of the struct, where they have several.
+    fn tidy(_settings: &mut Map<String, Value>) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// A node that brings rows in.
@@ -31,6 +37,11 @@ pub trait Input: Send + Sync {
     /// Finds the faults and the columns that it can without a connection, and writes nothing.
     async fn open_offline(&self, _context: &Context) -> Result<Offline> {
         Ok(Offline::Unknown)
+    }
+
+    /// Itself, if it has no end. A run then follows it, and [`Self::open`] only shows its columns.
+    fn as_stream(&self) -> Option<&dyn StreamInput> {
+        None
     }
 }
 
@@ -113,6 +124,12 @@ pub trait Output: Send + Sync {
         false
     }
 
+    /// Whether it passes rows on as messages: it gains nothing from waiting for more, and a repeat may
+    /// send one twice.
+    fn is_queue(&self) -> bool {
+        false
+    }
+
     /// Finds the faults that show only in the columns of all its named datasets together.
     fn check_together(&self, _datasets: &[(String, Table)]) -> Result<()> {
         Ok(())
@@ -146,4 +163,11 @@ pub struct Committed {
     pub rows: u64,
     /// Anything that the summary should add.
     pub note: Option<String>,
+}
+
+/// Rows that are written already.
+impl Staged for Committed {
+    fn commit(self: Box<Self>) -> Result<Committed> {
+        Ok(*self)
+    }
 }

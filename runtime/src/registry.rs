@@ -31,15 +31,15 @@ pub struct Registry {
 
 impl Registry {
     pub fn input<N: Node + Input>(self) -> Self {
-        self.with::<N>(true, |settings| Ok(Role::Input(Box::new(parse_settings::<N>(settings)?))))
+        self.with::<N>(true, |settings| Ok(Role::Input(Box::new(read::<N>(settings)?))))
     }
 
     pub fn transform<N: Node + Transform>(self) -> Self {
-        self.with::<N>(false, |settings| Ok(Role::Transform(Box::new(parse_settings::<N>(settings)?))))
+        self.with::<N>(false, |settings| Ok(Role::Transform(Box::new(read::<N>(settings)?))))
     }
 
     pub fn output<N: Node + Output>(self) -> Self {
-        self.with::<N>(false, |settings| Ok(Role::Output(Box::new(parse_settings::<N>(settings)?))))
+        self.with::<N>(false, |settings| Ok(Role::Output(Box::new(read::<N>(settings)?))))
     }
 
     fn with<N: Node>(mut self, is_input: bool, build: fn(&Value) -> Result<Role>) -> Self {
@@ -62,4 +62,10 @@ impl Registry {
             out_of_reach(name).unwrap_or(Error::new(format!("unknown node type `{name}`")).with_help(help))
         })
     }
+}
+
+fn read<N: Node>(settings: &Value) -> Result<N> {
+    let mut settings = settings.clone();
+    settings.as_object_mut().map_or(Ok(()), N::tidy)?;
+    parse_settings(&settings)
 }

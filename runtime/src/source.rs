@@ -65,6 +65,12 @@ pub trait Source: std::fmt::Debug + Send + Sync {
         if self.is_unverified() { self.widen().await } else { Ok(None) }
     }
 
+    /// The same data with its bad records among the rows, told apart by the columns that start with
+    /// [`REJECTED_PREFIX`](crate::REJECTED_PREFIX). It is asked of an input that publishes `rejected`.
+    fn with_rejected(&self) -> Option<Arc<dyn Source>> {
+        None
+    }
+
     /// A likely reason why a statement does not find the column `name`, and what to do.
     fn explain_missing(&self, _name: &str) -> Option<String> {
         None

@@ -10,4 +10,5 @@ mod random;
 mod reading;
 mod writing;
 
-pub use cluster::{Cluster, sorted};
+pub use cluster::{Cluster, HTTP, merged, sorted};
+pub use proxy::{Answer, Proxy};

@@ -5,3 +5,5 @@ mod database;
 mod reading;
 mod types;
 mod writing;
+
+pub use database::{databases, table};

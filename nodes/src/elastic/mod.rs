@@ -4,5 +4,5 @@ mod client;
 mod input;
 mod output;
 
-pub use input::ElasticInput;
+pub use input::{ElasticInput, ElasticStreamInput};
 pub use output::ElasticOutput;

@@ -35,3 +35,8 @@ impl Location {
         if path.is_empty() { Err(Error::new("the path is empty")) } else { Ok(Self::Local(path.into())) }
     }
 }
+
+/// `path` as a message may show it.
+pub fn without_credentials(path: &str) -> &str {
+    if path.contains("://") { path.rsplit('@').next().unwrap_or(path) } else { path }
+}

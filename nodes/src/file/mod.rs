@@ -7,7 +7,7 @@ mod output;
 mod partition_name;
 mod s3;
 
-pub use input::FileInput;
+pub use input::{FileInput, FileStreamInput, declared_json, read_instant};
 pub use output::{FileOutput, ParquetFile, Replacement, SaveMode, require_one_dataset};
 use punchline_runtime::{Error, Properties, Result};
 use punchline_sql::SqlError;

@@ -42,6 +42,11 @@ impl Ledger {
         queue.push(RecordBatch::try_new(Arc::clone(schema), columns)?, 0)
     }
 
+    pub(crate) fn take_rejected(&self) -> Result<Vec<RecordBatch>> {
+        let Some((_, mut queue)) = self.rejected.lock().take() else { return Ok(Vec::new()) };
+        std::iter::from_fn(|| queue.pop().transpose()).collect()
+    }
+
     pub(crate) fn written(&self) -> u64 {
         self.written.load(Ordering::Relaxed)
     }

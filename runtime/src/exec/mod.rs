@@ -1,5 +1,6 @@
 //! The operators that the runtime adds to DataFusion's.
 
+mod collect;
 mod fanout;
 mod in_order;
 mod ledger;
@@ -13,10 +14,16 @@ mod share;
 mod spill;
 mod unpack;
 
+use std::sync::Arc;
+
 use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
-use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::expressions::Column;
+use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
 use futures::stream::BoxStream;
 
+pub(crate) use collect::{collect_in_order, on_each_partition, size_of_rows, spawn};
 pub use ledger::Ledger;
 pub(crate) use memory::prefer_spilling;
 pub(crate) use meter::MeterExec;
@@ -32,10 +39,19 @@ use crate::Result;
 pub type Batches = BoxStream<'static, Result<RecordBatch>>;
 
 /// The same columns under the names of `schema`.
-fn relabel(batch: RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+pub(crate) fn relabel(batch: RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
     let (_, columns, rows) = batch.into_parts();
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
     Ok(RecordBatch::try_new_with_options(SchemaRef::clone(schema), columns, &options)?)
+}
+
+/// `plan`, whose columns linking has renamed, with the names of `schema`.
+pub(crate) fn named_like(plan: Arc<dyn ExecutionPlan>, schema: &Schema) -> Result<Arc<dyn ExecutionPlan>> {
+    let own = plan.schema();
+    let names = own.fields().iter().zip(schema.fields()).enumerate();
+    let columns = names
+        .map(|(at, (own, wanted))| ProjectionExpr::new(Arc::new(Column::new(own.name(), at)), wanted.name()));
+    Ok(Arc::new(ProjectionExec::try_new(columns, plan)?))
 }
 
 /// The methods of an `ExecutionPlan` that has a `properties` field and no expressions.

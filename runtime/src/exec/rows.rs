@@ -6,11 +6,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
-use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt, TryStreamExt, future, stream};
+use parking_lot::Mutex;
 
 use super::in_order::merged;
 use super::share::execute;
-use super::{Batches, relabel};
+use super::{Batches, Part, on_each_partition, parts, relabel};
 use crate::{Gauge, Ledger, Result, Step};
 
 /// One dataset, not yet read.
@@ -35,7 +37,32 @@ impl Rows {
     /// All rows, in the dataset's order.
     pub fn in_order(mut self) -> Result<Batches> {
         self.plan = merged(self.plan)?;
-        Ok(futures::stream::iter(self.partitions()).flatten().boxed())
+        Ok(stream::iter(self.partitions()).flatten().boxed())
+    }
+
+    /// The same rows, and whether there are any. It reads until it knows.
+    pub(crate) async fn peek(mut self) -> Result<(Self, bool)> {
+        let heads = on_each_partition(&self.plan, &self.context, |batches| async {
+            let mut rest = batches.try_filter(|batch| future::ready(batch.num_rows() > 0)).fuse().boxed();
+            Ok((rest.try_next().await?, Arc::new(Mutex::new(Some(rest)))))
+        });
+        let heads: Vec<_> = heads.into_iter().map(FutureExt::shared).collect();
+        let has_rows = heads
+            .iter()
+            .cloned()
+            .collect::<FuturesUnordered<_>>()
+            .try_any(|(first, _)| future::ready(first.is_some()));
+        let has_rows = has_rows.await.map_err(|error| error.in_component(&self.publisher))?;
+        let partitions = heads.into_iter().map(|head| -> Part {
+            Box::new(move |_| {
+                let whole = stream::once(head.clone()).map_ok(|(first, rest)| {
+                    stream::iter(first).map(Ok).chain(stream::iter(rest.lock().take()).flatten())
+                });
+                whole.try_flatten().boxed()
+            })
+        });
+        self.plan = parts(self.plan.schema(), partitions.collect(), None);
+        Ok((self, has_rows))
     }
 
     /// One or more streams, which must be read at the same time. A sorted dataset has one.

@@ -8,9 +8,11 @@ use serde_json::{Map, Value};
 use super::{Variables, parse_settings};
 use crate::dag::{Component, Subscription};
 use crate::registry::NodeType;
-use crate::{Error, Registry, Result};
+use crate::stream::Watermark;
+use crate::{Error, Interval, Registry, Result};
 
 const WIRING_KEYS: [&str; 4] = ["type", "component", "publish", "subscribe"];
+const INPUT_KEYS: [&str; 3] = ["min_rows", "refresh", "watermark"];
 const OTHER_KEYS: [&str; 3] = ["settings", "description", "package"];
 
 #[derive(Deserialize)]
@@ -35,6 +37,10 @@ pub(crate) struct InputSettings {
     /// feed then does not look like a quiet night.
     #[serde(default)]
     min_rows: u64,
+    /// For a batch input of a [stream](streams.md): how often to read it again, such as `5m`.
+    refresh: Option<Interval>,
+    /// For a stream input: which column is the time of an event, so that [windows](streams.md#windows) can close.
+    watermark: Option<Watermark>,
 }
 
 pub(super) fn read(node: &Value, variables: &Variables, registry: &Registry) -> Result<Component> {
@@ -71,13 +77,16 @@ fn read_object(node: Map<String, Value>, variables: &Variables, registry: &Regis
             return Err(error.in_setting(key));
         }
     }
-    let common = node_type.is_input.then(|| settings.shift_remove_entry("min_rows")).flatten();
-    let common: InputSettings = parse_settings(&common.into_iter().collect())?;
+    let common =
+        INPUT_KEYS.iter().filter(|_| node_type.is_input).filter_map(|key| settings.shift_remove_entry(*key));
+    let common: InputSettings = parse_settings(&common.collect())?;
     Ok(Component {
         name: wiring.component,
         type_name: node_type.name,
         role: (node_type.build)(&settings.into()).map_err(suggest_min_rows)?,
         min_rows: common.min_rows,
+        refresh: common.refresh,
+        watermark: common.watermark,
         streams: wiring.publish.into_iter().map(|publication| publication.stream).collect(),
         subscriptions: wiring.subscribe,
     })
@@ -101,7 +110,7 @@ fn with_strays(
 }
 
 fn is_setting(key: &str, node_type: &NodeType) -> bool {
-    key == "min_rows" || (node_type.schema)().as_value()["properties"].get(key).is_some()
+    INPUT_KEYS.contains(&key) || (node_type.schema)().as_value()["properties"].get(key).is_some()
 }
 
 fn unknown_key(key: &str) -> Error {

@@ -93,13 +93,25 @@ impl Datasets {
         (scan.source.as_ref() as &dyn Any).downcast_ref::<Placeholder>().map(|placeholder| placeholder.id)
     }
 
-    fn push(&mut self, Table { plan, names }: Table, is_cheap: bool) -> Result<(DatasetId, Table)> {
-        let id = self.all.len();
+    /// Gives a dataset another plan with the same columns, which reads only earlier datasets.
+    pub(crate) fn redefine(&mut self, id: DatasetId, plan: LogicalPlan) -> Result<()> {
+        let dataset = &mut self.all[id];
+        (dataset.reads, dataset.plan, dataset.is_cheap) = (Self::read_by(&plan)?, plan, false);
+        Ok(())
+    }
+
+    fn read_by(plan: &LogicalPlan) -> Result<Vec<DatasetId>> {
         let mut reads = Vec::new();
         plan.apply_with_subqueries(|inner| {
             reads.extend(Self::behind(inner));
             Ok(TreeNodeRecursion::Continue)
         })?;
+        Ok(reads)
+    }
+
+    fn push(&mut self, Table { plan, names }: Table, is_cheap: bool) -> Result<(DatasetId, Table)> {
+        let id = self.all.len();
+        let reads = Self::read_by(&plan)?;
         let columns = plan.schema().fields().iter().enumerate();
         let fields =
             columns.map(|(at, field)| types::field(format!("d{id}_{at}"), field.data_type().clone()));

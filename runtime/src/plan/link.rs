@@ -1,7 +1,7 @@
 //! Joins datasets into plans that run: one with a single reader is fused with it, others are shared.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use datafusion::common::tree_node::Transformed;
 use datafusion::datasource::{provider_as_source, source_as_provider};
@@ -31,29 +31,43 @@ pub(crate) struct Linked {
 
 /// Plans for `roots`, which must then all run at the same time.
 pub(crate) async fn link(datasets: &Datasets, roots: &[DatasetId], session: &SessionState) -> Result<Linked> {
-    let readers = count_readers(datasets, roots);
-    let mut optimized = optimize_all(datasets, roots, fuse(datasets, &readers, &[])?, session)?;
-    let costly = optimized.inputs_read_whole_twice(datasets)?;
-    if !costly.is_empty() {
-        optimized = optimize_all(datasets, roots, fuse(datasets, &readers, &costly)?, session)?;
-    }
-    let Optimized { root_plans, producers } = optimized;
+    Prepared::new(datasets, roots, session)?.link(session).await
+}
 
-    let mut linked = Linked {
-        plans: vec![],
-        is_live: readers.iter().map(|count| *count > 0).collect(),
-        witnesses: vec![],
-    };
-    for (table, positions, plan) in producers.iter().rev() {
-        let witness = Arc::new(Gauge::default());
-        let share = Share::new(physical(plan, session).await?, Arc::clone(&witness));
-        table.running.get_or_init(|| (positions.clone(), share));
-        linked.witnesses.push((table.id, witness));
+/// Optimised plans. Those that run do so once, and can be made from these any number of times.
+pub(crate) struct Prepared {
+    optimized: Optimized,
+    is_live: Vec<bool>,
+}
+
+impl Prepared {
+    pub fn new(datasets: &Datasets, roots: &[DatasetId], session: &SessionState) -> Result<Self> {
+        let readers = count_readers(datasets, roots);
+        let mut optimized = optimize_all(datasets, roots, fuse(datasets, &readers, &[])?, session)?;
+        let costly = optimized.inputs_read_whole_twice(datasets)?;
+        if !costly.is_empty() {
+            optimized = optimize_all(datasets, roots, fuse(datasets, &readers, &costly)?, session)?;
+        }
+
+        Ok(Self { optimized, is_live: readers.iter().map(|count| *count > 0).collect() })
     }
-    for plan in &root_plans {
-        linked.plans.push(physical(plan, session).await?);
+
+    pub async fn link(&self, session: &SessionState) -> Result<Linked> {
+        let Optimized { root_plans, producers } = &self.optimized;
+        let mut linked = Linked { plans: vec![], is_live: self.is_live.clone(), witnesses: vec![] };
+        for (table, positions, plan) in producers.iter().rev() {
+            let witness = Arc::new(Gauge::default());
+            let share = Share::new(physical(plan, session).await?, Arc::clone(&witness));
+            *table.running.lock() = Some((positions.clone(), share));
+            linked.witnesses.push((table.id, witness));
+        }
+        for plan in root_plans {
+            linked.plans.push(physical(plan, session).await?);
+        }
+        // Only its readers may keep a shared dataset running.
+        producers.iter().for_each(|(table, ..)| *table.running.lock() = None);
+        Ok(linked)
     }
-    Ok(linked)
 }
 
 /// The plans of the roots, and of each shared dataset with the columns that it must give, latest first.
@@ -144,7 +158,7 @@ fn fuse(datasets: &Datasets, readers: &[usize], costly: &[DatasetId]) -> Result<
         fused.stand_ins[id] = Some(match dataset.placeholder.clone() {
             LogicalPlan::TableScan(scan) if !is_cheap[id] && (readers[id] > 1 || depth >= MAX_FUSED) => {
                 let table =
-                    Arc::new(SharedTable { id, schema: scan.source.schema(), running: OnceLock::new() });
+                    Arc::new(SharedTable { id, schema: scan.source.schema(), running: Default::default() });
                 fused.shared.push((Arc::clone(&table), plan.data));
                 LogicalPlan::TableScan(TableScan { source: provider_as_source(table), ..scan })
             }

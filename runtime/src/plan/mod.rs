@@ -3,10 +3,13 @@
 mod datasets;
 mod delegate;
 mod link;
+mod mixed;
 mod needs;
 mod tables;
 
 pub(crate) use datasets::DatasetId;
 pub use datasets::Datasets;
-pub(crate) use link::{Linked, link};
+pub(crate) use link::{Linked, Prepared, link};
+pub(crate) use mixed::Mixed;
+pub use mixed::REJECTED_PREFIX;
 pub(crate) use tables::InputTable;

@@ -1,6 +1,6 @@
 //! The two kinds of leaf that a linked plan has: an input, and a shared dataset.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use datafusion::arrow::datatypes::SchemaRef;
@@ -11,6 +11,7 @@ use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, LogicalPlan, TableProviderFilterPushDown, TableScan, TableType};
 use datafusion::physical_plan::ExecutionPlan;
+use parking_lot::Mutex;
 
 use super::DatasetId;
 use crate::exec::{MeterExec, Share};
@@ -84,8 +85,8 @@ impl TableProvider for InputTable {
 pub(super) struct SharedTable {
     pub id: DatasetId,
     pub schema: SchemaRef,
-    /// The columns that any reader needs, and their producer. Set before a reader is made to run.
-    pub running: OnceLock<(Vec<usize>, Share)>,
+    /// The columns that any reader needs, and their producer. Set while readers are made to run.
+    pub running: Mutex<Option<(Vec<usize>, Share)>>,
 }
 
 impl std::fmt::Debug for SharedTable {
@@ -112,7 +113,8 @@ impl TableProvider for SharedTable {
         _: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let unplanned = || internal_datafusion_err!("{self:?} was not planned for this reader");
-        let (produced, share) = self.running.get().ok_or_else(unplanned)?;
+        let running = self.running.lock();
+        let (produced, share) = running.as_ref().ok_or_else(unplanned)?;
         let wanted = columns(projection, &self.schema);
         let positions = wanted.iter().map(|column| produced.binary_search(column).map_err(|_| unplanned()));
         Ok(share.reader(&positions.collect::<Result<Vec<_>>>()?, Arc::new(self.schema.project(&wanted)?))?)

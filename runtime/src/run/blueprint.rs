@@ -65,9 +65,10 @@ impl Blueprint {
     }
 
     fn add_input(&mut self, at: usize, component: &Component, input: &InputTable) -> Result<()> {
-        let dataset = self.datasets.add_input(input.clone())?;
-        self.inputs.insert(at, dataset.0);
-        self.published.extend(component.datasets().map(|name| (name, dataset.clone())));
+        let source = component.with_its_streams(Arc::clone(&input.source));
+        let (id, table) = self.datasets.add_input(InputTable { source, ..input.clone() })?;
+        self.inputs.insert(at, id);
+        self.published.extend(component.datasets().zip(self.datasets.streams_of(table, &component.streams)?));
         Ok(())
     }
 

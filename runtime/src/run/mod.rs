@@ -38,6 +38,11 @@ pub async fn run(dag: Dag, options: Options, cancel: impl Future<Output = ()>) -
 }
 
 async fn run_translated(dag: Dag, options: Options, cancel: impl Future<Output = ()>) -> Result<Summary> {
+    if let Some(input) = dag.components.iter().find(|component| component.stream().is_some()) {
+        return Err(
+            input.blame(Error::new(format!("`{}` has no end, and this run must have one", input.type_name)))
+        );
+    }
     let context = Context::new(&dag, &options)?;
     let background = context.background.clone();
     check(&dag, &context)?;
@@ -54,7 +59,7 @@ async fn run_translated(dag: Dag, options: Options, cancel: impl Future<Output =
 }
 
 /// Finds the faults that need no data, before any input is opened.
-fn check(dag: &Dag, context: &Context) -> Result<()> {
+pub(crate) fn check(dag: &Dag, context: &Context) -> Result<()> {
     let mut targets = HashMap::new();
     for component in &dag.components {
         let subscribed: Vec<String> =
@@ -77,4 +82,13 @@ fn check(dag: &Dag, context: &Context) -> Result<()> {
         tracing::warn!("the punchline has no output, so no rows are computed; add a `show` node to see some");
     }
     Ok(())
+}
+
+/// The rule of `min_rows`.
+pub(crate) fn require_rows(count: u64, least: u64) -> Result<()> {
+    match count < least {
+        true => Err(Error::new(format!("only {count} row(s) arrived, and at least {least} must"))
+            .in_setting("min_rows")),
+        false => Ok(()),
+    }
 }

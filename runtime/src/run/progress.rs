@@ -16,6 +16,10 @@ pub struct Gauge {
 }
 
 impl Gauge {
+    pub(crate) fn of(component: &str) -> Self {
+        Self { component: component.to_owned(), ..Self::default() }
+    }
+
     pub fn rows(&self) -> u64 {
         self.rows.load(Ordering::Relaxed)
     }
@@ -62,7 +66,7 @@ impl Progress {
 
     /// A gauge at zero, in the place of any earlier attempt's.
     pub(crate) fn start(&self, component: &str, dataset: &str) -> Arc<Gauge> {
-        let gauge = Arc::new(Gauge { component: component.to_owned(), ..Gauge::default() });
+        let gauge = Arc::new(Gauge::of(component));
         self.gauges.lock().insert((component.to_owned(), dataset.to_owned()), Arc::clone(&gauge));
         gauge
     }

@@ -8,6 +8,7 @@ mod scan;
 mod schema;
 mod search;
 mod source;
+mod stream;
 
 use std::sync::Arc;
 
@@ -17,10 +18,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use self::schema::{Column, Metadata, Origin, OutputColumn, Wanted};
+use self::schema::{Arrays, Column, Metadata, Origin, OutputColumn, Wanted};
 use self::search::{Body, Target};
 use self::source::Documents;
-use super::client::with_connection;
+pub use self::stream::ElasticStreamInput;
+use super::client::{Connection, with_connection};
 
 with_connection! {
     /// Reads Elasticsearch or OpenSearch, and lets the server filter, sort and group wherever that
@@ -72,11 +74,10 @@ impl Input for ElasticInput {
         if self.aggregation {
             return aggregation::run(&target, body, self.timestamp.as_ref()).await;
         }
-        // The connector lets a depth follow the name.
-        let arrays = connection.connector.list("es.read.field.as.array.include");
-        let arrays = arrays.filter_map(|entry| entry.split(':').next()).map(str::to_owned).collect();
+        let wanted =
+            wanted(&self.output_columns, &self.id_column, &self.source_column, self.timestamp.as_ref());
         let pushes_down = self.pushdown != Some(false) && target.is_steady;
-        Ok(Documents::open(target, self.wanted(), arrays, pushes_down).await?.into_source())
+        Ok(Documents::open(target, wanted, declared_arrays(&connection), pushes_down).await?.into_source())
     }
 }
 
@@ -98,21 +99,26 @@ impl ElasticInput {
             _ => Ok(()),
         }
     }
+}
 
-    fn wanted(&self) -> Wanted {
-        let metadata = [(&self.id_column, Metadata::Id), (&self.source_column, Metadata::Source)];
-        let metadata =
-            metadata.into_iter().filter_map(|(name, which)| Some((name.as_ref()?, Origin::Metadata(which))));
-        let stamp = self
-            .timestamp
-            .iter()
-            .map(|stamp| (&stamp.field_name, Origin::Constant(stamp.field_value.clone())));
-        Wanted {
-            listed: self.output_columns.clone().filter(|listed| !listed.is_empty()),
-            extra: metadata
-                .chain(stamp)
-                .map(|(name, origin)| Column { name: name.clone(), origin })
-                .collect(),
-        }
+fn declared_arrays(connection: &Connection) -> Arrays {
+    // The connector lets a depth follow the name.
+    let arrays = connection.connector.list("es.read.field.as.array.include");
+    arrays.filter_map(|entry| entry.split(':').next()).map(str::to_owned).collect()
+}
+
+fn wanted(
+    listed: &Option<Vec<OutputColumn>>,
+    id: &Option<String>,
+    source: &Option<String>,
+    stamp: Option<&Stamp>,
+) -> Wanted {
+    let metadata = [(id, Metadata::Id), (source, Metadata::Source)];
+    let metadata =
+        metadata.into_iter().filter_map(|(name, which)| Some((name.as_ref()?, Origin::Metadata(which))));
+    let stamp = stamp.map(|stamp| (&stamp.field_name, Origin::Constant(stamp.field_value.clone())));
+    Wanted {
+        listed: listed.clone().filter(|listed| !listed.is_empty()),
+        extra: metadata.chain(stamp).map(|(name, origin)| Column { name: name.clone(), origin }).collect(),
     }
 }

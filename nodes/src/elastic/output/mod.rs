@@ -11,7 +11,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use datafusion::arrow::datatypes::Schema;
 use futures::{StreamExt, stream};
-use punchline_runtime::{Committed, Context, Error, Node, Output, Result, Rows, Staged, Step};
+use punchline_runtime::{Context, Error, Node, Output, Result, Rows, Staged, Step};
 use punchline_sql::Table;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -149,7 +149,7 @@ impl Output for ElasticOutput {
             let encoder = Encoder::new(self.roles(&schema)?, &self.index, id_prefix, &context.sql)?;
             writer.write(batches, encoder).await?;
         }
-        Ok(Box::new(Written(writer.finish(keys.get("es.batch.write.refresh")?.unwrap_or(true)).await?)))
+        Ok(Box::new(writer.finish(keys.get("es.batch.write.refresh")?.unwrap_or(true)).await?))
     }
 }
 
@@ -180,14 +180,5 @@ impl ElasticOutput {
             fields: Vec::new(),
         };
         roles.with_fields(schema, self.output_columns.as_deref())
-    }
-}
-
-/// The documents are on the server already.
-struct Written(Committed);
-
-impl Staged for Written {
-    fn commit(self: Box<Self>) -> Result<Committed> {
-        Ok(self.0)
     }
 }

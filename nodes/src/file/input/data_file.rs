@@ -4,22 +4,24 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use object_store::ObjectMeta;
 use punchline_runtime::Error;
 
 use crate::file::s3::Bucket;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct DataFile {
     /// Its path or URL.
     pub name: String,
     /// When it was listed. What is added later is not read.
     pub size: u64,
+    pub modified: SystemTime,
     pub place: Place,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub enum Place {
     Local(PathBuf),
     S3(Bucket, ObjectMeta),

@@ -18,13 +18,16 @@ use crate::file::{in_options, off_thread, wrong_option};
 
 pub const OPTIONS: &str = "recursiveFileLookup pathGlobFilter basePath";
 
+/// Starts the message of the error for a path that leads nowhere.
+pub const NO_MATCH: &str = "no file or folder matches";
+
 /// It also ends a loop of symbolic links.
 const MAX_FOLDER_DEPTH: usize = 32;
 const MAX_ALTERNATIVES: usize = 10_000;
 const GLOB: MatchOptions =
     MatchOptions { case_sensitive: true, require_literal_separator: true, require_literal_leading_dot: true };
 
-/// Files in the order of their names.
+/// Files in the order in which they are read.
 #[derive(Debug)]
 pub struct Listing {
     pub files: Vec<DataFile>,
@@ -32,7 +35,7 @@ pub struct Listing {
 }
 
 /// A file, with the folders between it and what the path names.
-type Found = (DataFile, Vec<String>);
+pub type Found = (DataFile, Vec<String>);
 
 impl Listing {
     pub async fn find(
@@ -41,6 +44,23 @@ impl Listing {
         declared: Option<&Fields>,
         context: &Context,
     ) -> Result<Self> {
+        let (found, left_out) = Self::search(path, options, context).await?;
+        if let Some(message) = left_out {
+            let help = "set the option `recursiveFileLookup` to true to read them";
+            if found.is_empty() {
+                return Err(Error::new(message).with_help(help.to_owned()));
+            }
+            tracing::warn!("{message}; {help}");
+        }
+        Self::of(found, declared, &context.sql)
+    }
+
+    /// The files in the order of their names, and what to say of those that are left out.
+    pub async fn search(
+        path: &str,
+        options: &Options,
+        context: &Context,
+    ) -> Result<(Vec<Found>, Option<String>)> {
         let is_recursive = options.flag("recursiveFileLookup", false).map_err(in_options)?;
         let filter = options.text("pathGlobFilter").map(patterns).transpose();
         let filter = filter.map_err(|error| wrong_option("pathGlobFilter", &format!("a glob: {error}")))?;
@@ -60,32 +80,33 @@ impl Listing {
 
         if is_recursive {
             found.iter_mut().for_each(|(_, folders)| folders.clear());
-        } else {
-            leave_plain_folders(&mut found)?;
-            if let Some(base) = options.text("basePath") {
-                count_folders_from(base, &mut found)?;
-            }
+            return Ok((found, None));
         }
+        let left_out = leave_plain_folders(&mut found);
+        if let Some(base) = options.text("basePath") {
+            count_folders_from(base, &mut found)?;
+        }
+        Ok((found, left_out))
+    }
+
+    pub fn of(
+        found: Vec<Found>,
+        declared: Option<&Fields>,
+        settings: &punchline_sql::Settings,
+    ) -> Result<Self> {
         // An empty file has no rows in any format, and not even the header that some need.
         let (files, folders): (Vec<_>, Vec<_>) = found.into_iter().filter(|(file, _)| file.size > 0).unzip();
-        let partitions = Partitions::new(&files, &folders, declared, &context.sql)?;
+        let partitions = Partitions::new(&files, &folders, declared, settings)?;
         Ok(Self { files, partitions })
     }
 }
 
 /// Spark goes down only into folders named `column=value`.
-fn leave_plain_folders(found: &mut Vec<Found>) -> Result<()> {
+fn leave_plain_folders(found: &mut Vec<Found>) -> Option<String> {
     let is_plain = |folder: &String| partition_name::parse(folder).is_none();
     let left: Vec<Found> = found.extract_if(.., |(_, folders)| folders.iter().any(is_plain)).collect();
-    let Some((example, _)) = left.first() else { return Ok(()) };
-    let message =
-        format!("{} file(s) are in subfolders, such as {}, and are not read", left.len(), example.name);
-    let help = "set the option `recursiveFileLookup` to true to read them";
-    if found.is_empty() {
-        return Err(Error::new(message).with_help(help.to_owned()));
-    }
-    tracing::warn!("{message}; {help}");
-    Ok(())
+    let (example, _) = left.first()?;
+    Some(format!("{} file(s) are in subfolders, such as {}, and are not read", left.len(), example.name))
 }
 
 /// Lets the folders above what the path names be columns too.
@@ -138,7 +159,7 @@ fn local(path: &Path, beside: &Path) -> Result<Vec<Found>> {
             .flatten()
             .map(|entry| entry.file_name().display().to_string());
         let help = punchline_sql::suggest(&path.file_name().unwrap_or_default().to_string_lossy(), others);
-        return Err(Error::new(format!("no file or folder matches {}", path.display())).with_help(help));
+        return Err(Error::new(format!("{NO_MATCH} {}", path.display())).with_help(help));
     }
     let mut found = Vec::new();
     roots.into_iter().try_for_each(|root| walk(root, &mut Vec::new(), &mut found))?;
@@ -176,7 +197,12 @@ fn walk(path: PathBuf, names: &mut Vec<String>, found: &mut Vec<Found>) -> Resul
     if metadata.is_file() {
         let folders = names[..names.len().saturating_sub(1)].to_vec();
         found.push((
-            DataFile { name: path.display().to_string(), size: metadata.len(), place: Place::Local(path) },
+            DataFile {
+                name: path.display().to_string(),
+                size: metadata.len(),
+                modified: metadata.modified().unwrap_or(std::time::UNIX_EPOCH),
+                place: Place::Local(path),
+            },
             folders,
         ));
         return Ok(());
@@ -203,6 +229,7 @@ async fn objects(bucket: &Bucket, key: &str) -> Result<Vec<Found>> {
     let file = |object: object_store::ObjectMeta| DataFile {
         name: bucket.name(&object.location),
         size: object.size,
+        modified: object.last_modified.into(),
         place: Place::S3(bucket.clone(), object),
     };
     let folder =
@@ -234,9 +261,5 @@ async fn objects(bucket: &Bucket, key: &str) -> Result<Vec<Found>> {
             found.push((file(object), folders));
         }
     }
-    if exists {
-        Ok(found)
-    } else {
-        Err(Error::new(format!("no file or folder matches {}", bucket.name(key))))
-    }
+    if exists { Ok(found) } else { Err(Error::new(format!("{NO_MATCH} {}", bucket.name(key)))) }
 }

@@ -14,6 +14,7 @@ mod pieces;
 mod reader;
 mod schemas;
 mod source;
+mod stream;
 mod text;
 mod typed;
 
@@ -21,17 +22,19 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use datafusion::arrow::datatypes::Fields;
+pub use json::{declared_json, read_instant};
 use listing::Listing;
 use punchline_runtime::{Context, Error, Input, Node, Properties, Result, Source};
 use punchline_sql::formats::Options;
 use schemars::JsonSchema;
 use serde::Deserialize;
+pub use stream::FileStreamInput;
 
 use super::format::Format;
 use super::{off_thread, options};
 
 /// Reads [files](files.md#reading): one, a folder, or those that a glob matches.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FileInput {
     /// A local path, or a `file://`, `s3://` or `s3a://` URL. A relative path is looked for in the
@@ -65,50 +68,69 @@ struct Request {
 impl Input for FileInput {
     async fn open(&self, context: &Context) -> Result<Arc<dyn Source>> {
         let (setting, path) = self.path(context)?;
-        let declared = self.schema.as_ref().map(|ddl| {
-            punchline_sql::parse_columns(ddl).map_err(|error| Error::in_sql(error, ddl).in_setting("schema"))
-        });
-        let declared = declared.transpose()?;
-        let every_format =
-            [listing::OPTIONS, json::OPTIONS, csv::OPTIONS, text::OPTIONS, schemas::OPTIONS, lines::OPTIONS];
-        let any_options = options(&self.options, &every_format)?;
+        let (declared, any_options) = (self.declared()?, self.any_options()?);
         let listing = Listing::find(path, &any_options, declared.as_ref(), context).await;
         let listing = listing
             .map_err(|error| if error.setting.is_some() { error } else { error.in_setting(setting) })?;
 
         let named = || Format::of(path).or_else(|| Format::of(&listing.files.first()?.name));
         let format = self.format.or_else(named).unwrap_or(Format::Csv);
-        let own = match format {
-            Format::Json => [json::OPTIONS, lines::OPTIONS],
-            Format::Csv => [csv::OPTIONS, lines::OPTIONS],
-            Format::Text => [text::OPTIONS, lines::OPTIONS],
-            _ => [schemas::OPTIONS, ""],
-        };
-        let is_stored = |name: &str| listing.partitions.position(name).is_none();
-        let request = Request {
-            options: options(&self.options, &[listing::OPTIONS, own[0], own[1]])?,
-            declared: declared
-                .map(|columns| columns.iter().filter(|column| is_stored(column.name())).cloned().collect()),
-            settings: context.sql.clone(),
-            listing: Arc::new(listing),
-        };
-        if format == Format::Parquet {
-            return parquet::open(request, &context.session).await;
-        }
-        off_thread(move || {
-            let reader = match format {
-                Format::Json => json::open(&request)?,
-                Format::Csv => csv::open(&request)?,
-                Format::Text => text::open(&request)?,
-                _ => typed::open(format, &request)?,
-            };
-            Ok(source::Files::over(request.listing, reader))
-        })
-        .await
+        read(listing, format, &self.options, declared, context).await
     }
 }
 
+async fn read(
+    listing: Listing,
+    format: Format,
+    given: &Properties,
+    declared: Option<Fields>,
+    context: &Context,
+) -> Result<Arc<dyn Source>> {
+    let own = match format {
+        Format::Json => [json::OPTIONS, lines::OPTIONS],
+        Format::Csv => [csv::OPTIONS, lines::OPTIONS],
+        Format::Text => [text::OPTIONS, lines::OPTIONS],
+        _ => [schemas::OPTIONS, ""],
+    };
+    let is_stored = |name: &str| listing.partitions.position(name).is_none();
+    let request = Request {
+        options: options(given, &[listing::OPTIONS, own[0], own[1]])?,
+        declared: declared
+            .map(|columns| columns.iter().filter(|column| is_stored(column.name())).cloned().collect()),
+        settings: context.sql.clone(),
+        listing: Arc::new(listing),
+    };
+    if format == Format::Parquet {
+        return parquet::open(request, &context.session).await;
+    }
+    off_thread(move || {
+        let reader = match format {
+            Format::Json => json::open(&request)?,
+            Format::Csv => csv::open(&request)?,
+            Format::Text => text::open(&request)?,
+            _ => typed::open(format, &request)?,
+        };
+        Ok(source::Files::over(request.listing, reader))
+    })
+    .await
+}
+
 impl FileInput {
+    fn declared(&self) -> Result<Option<Fields>> {
+        let parse = |ddl: &String| {
+            punchline_sql::parse_columns(ddl).map_err(|error| Error::in_sql(error, ddl).in_setting("schema"))
+        };
+        self.schema.as_ref().map(parse).transpose()
+    }
+
+    /// The options, before the format is known.
+    fn any_options(&self) -> Result<Options> {
+        options(
+            &self.options,
+            &[listing::OPTIONS, json::OPTIONS, csv::OPTIONS, text::OPTIONS, schemas::OPTIONS, lines::OPTIONS],
+        )
+    }
+
     /// The setting that gives the path, and the path.
     fn path<'a>(&'a self, context: &'a Context) -> Result<(&'static str, &'a str)> {
         match (&self.path, &self.file_name) {

@@ -66,6 +66,14 @@ impl Partitions {
         Ok(Self(RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), arrays, &count)?))
     }
 
+    /// Adds a column of text that is not in the folders' names, with a value for each file.
+    pub fn add<'a>(&mut self, name: &str, values: impl Iterator<Item = &'a str>) -> Result<()> {
+        let schema = Schema::new([&self.fields()[..], &[types::field(name, types::STRING)]].concat());
+        let columns = [self.0.columns(), &[Arc::new(values.map(Some).collect::<StringArray>())]].concat();
+        self.0 = RecordBatch::try_new(Arc::new(schema), columns)?;
+        Ok(())
+    }
+
     pub fn fields(&self) -> &Fields {
         self.0.schema_ref().fields()
     }

@@ -59,6 +59,9 @@ pub struct JdbcOutput {
     _num_partitions: Option<i64>,
     #[serde(skip)]
     checked: OnceLock<Arc<Target>>,
+    /// In a stream, the table once an epoch has made it.
+    #[serde(skip)]
+    created: OnceLock<Arc<Target>>,
 }
 
 impl Node for JdbcOutput {
@@ -111,12 +114,15 @@ impl Output for JdbcOutput {
     }
 
     async fn stage(&self, rows: Rows, context: &Context) -> Result<Box<dyn Staged>> {
-        let mut target = Arc::clone(self.checked()?);
+        let mut target = Arc::clone(self.created.get().unwrap_or(self.checked()?));
         if let Some(label) = context.label.as_ref().filter(|_| target.action == Action::Create) {
             label.claim(&target.place())?;
             // An earlier epoch has made the table since.
             if label.is_epoch() {
                 target = Arc::new(tokio::task::block_in_place(|| Target::find(self, context))?);
+                if target.action == Action::Add {
+                    self.created.get_or_init(|| Arc::clone(&target));
+                }
             }
         }
         if target.action == Action::Ignore {

@@ -1,6 +1,6 @@
 //! What is at the output's table, and so what is to be done.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use punchline_runtime::{Context, Error, Label, Result};
 use punchline_sql::Settings;
@@ -29,6 +29,8 @@ pub struct Target {
     /// Those of the table, if rows go into one that exists.
     pub columns: Option<Vec<Column>>,
     pub settings: Settings,
+    /// Set once the table of [commits](super::commits) is known to be there.
+    pub has_commits: OnceLock<()>,
 }
 
 fn place(table: &TableName, database: &dyn Database) -> String {
@@ -77,6 +79,13 @@ impl Target {
         };
         let is_kept = matches!(action, Action::Add | Action::Refill);
         let columns = is_kept.then(|| connection.describe(&table.sql(&*database))).transpose()?;
-        Ok(Self { database, table, action, columns, settings: context.sql.clone() })
+        Ok(Self {
+            database,
+            table,
+            action,
+            columns,
+            settings: context.sql.clone(),
+            has_commits: OnceLock::new(),
+        })
     }
 }

@@ -33,8 +33,9 @@ impl Writing {
     ) -> Result<Option<Self>> {
         // To replace rows twice does no harm.
         let step = step.filter(|_| matches!(target.action, Action::Create | Action::Add));
-        if step.is_some() {
+        if step.is_some() && target.has_commits.get().is_none() {
             commits::prepare(&target, passing_name())?;
+            target.has_commits.get_or_init(|| ());
         }
         let mut connection = target.database.connect(Access::Write)?;
         if let Some(step) = step.as_ref().filter(|step| step.may_repeat && target.action == Action::Add)

@@ -227,10 +227,7 @@ impl Attempts {
             // A reader's limit or filter may have kept the input from giving all its rows.
             if self.inputs.get(&at).is_some_and(|input| input.gauge.rows() < least) {
                 let count = blueprint.count(blueprint.inputs[&at], least, &self.context).await?;
-                if count < least {
-                    let error = Error::new(format!("only {count} row(s) arrived, and at least {least} must"));
-                    return Err(component.blame(error.in_setting("min_rows")));
-                }
+                super::require_rows(count, least).map_err(|error| component.blame(error))?;
             }
         }
         Ok(())

@@ -8,5 +8,5 @@ mod snapshot;
 mod target;
 
 pub use pages::{Search, pages};
-pub use query::{Body, all, any, not};
+pub use query::{Body, all, any, is_date, not};
 pub use target::Target;

@@ -128,6 +128,10 @@ fn fix_range(path: &str, bounds: &mut Value, instant: &str, mapping: &Mapping) {
     }
 }
 
+pub fn is_date(path: &str, mapping: &Mapping) -> bool {
+    !date_formats(path, mapping).is_empty()
+}
+
 /// Empty unless the field is a date.
 fn date_formats<'a>(path: &'a str, mapping: &'a Mapping) -> IndexSet<&'a str> {
     let definitions = mapping.field(mapping.stored_path(path)).into_iter().flat_map(|field| field.each());

@@ -10,6 +10,7 @@ use punchline_runtime::{Error, Result};
 use punchline_sql::formats::Times;
 use punchline_sql::types;
 use rows::Rows;
+pub use rows::read_instant;
 
 use super::Request;
 use super::data_file::DataFile;
@@ -70,6 +71,13 @@ pub fn open(request: &Request) -> Result<Arc<dyn Reader>> {
         primitives_as_strings: flag("primitivesAsString")?,
     };
     let Some(columns) = &request.declared else { return Ok(Arc::new(json.sampled()?)) };
+    json.shape = declared_json(columns)?;
+    json.times = Some(Times::new(&request.options, &request.settings).map_err(in_options)?);
+    Ok(Arc::new(json))
+}
+
+/// The shape of records that have these `columns`.
+pub fn declared_json(columns: &Fields) -> Result<Object> {
     if columns.iter().any(|column| {
         types::contains(column.data_type(), &|inner| {
             matches!(inner, DataType::Interval(_) | DataType::Duration(_))
@@ -79,11 +87,10 @@ pub fn open(request: &Request) -> Result<Arc<dyn Reader>> {
             Error::new("intervals cannot be read from JSON; read a string and CAST it").in_setting("schema")
         );
     }
-    json.times = Some(Times::new(&request.options, &request.settings).map_err(in_options)?);
-    if let Shape::Object(shape) = Shape::declared(&DataType::Struct(columns.clone())) {
-        json.shape = shape;
-    }
-    Ok(Arc::new(json))
+    Ok(match Shape::declared(&DataType::Struct(columns.clone())) {
+        Shape::Object(shape) => shape,
+        _ => Object::default(),
+    })
 }
 
 /// The records of a piece.

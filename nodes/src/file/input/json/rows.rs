@@ -7,6 +7,7 @@ use datafusion::arrow::array::{ArrayBuilder, RecordBatch, StringBuilder};
 use datafusion::arrow::datatypes::DataType;
 use punchline_json::{Declared, Decoder, Rules, Scanner};
 use punchline_runtime::{Error, Result};
+use punchline_sql::formats::Times;
 use punchline_sql::types;
 
 use super::{Json, Sink};
@@ -14,6 +15,13 @@ use crate::file::input::lines::Mode;
 use crate::file::input::reader::Wanted;
 
 const MICROS_A_DAY: i64 = 86_400_000_000;
+
+/// A date or a timestamp as the decoder wants it, in microseconds.
+#[inline]
+pub fn read_instant(times: &Times, text: &str, data_type: &DataType) -> Option<i64> {
+    let value = times.read(text, data_type).ok()??;
+    if *data_type == DataType::Date32 { value.checked_mul(MICROS_A_DAY) } else { Some(value) }
+}
 
 pub(super) struct Rows {
     json: Arc<Json>,
@@ -71,10 +79,7 @@ impl Rows {
     #[inline]
     fn with_rules<T>(&mut self, decode: impl FnOnce(&mut Decoder, Rules) -> T) -> T {
         let Some(times) = &self.json.times else { return decode(&mut self.decoder, Rules::Inferred) };
-        let instant = |text: &str, data_type: &DataType| {
-            let value = times.read(text, data_type).ok()??;
-            if *data_type == DataType::Date32 { value.checked_mul(MICROS_A_DAY) } else { Some(value) }
-        };
+        let instant = |text: &str, data_type: &DataType| read_instant(times, text, data_type);
         let declared =
             Declared { instant: &instant, nulled: (self.json.mode == Mode::Null).then(Cell::default) };
         let decoded = decode(&mut self.decoder, Rules::Declared(&declared));
