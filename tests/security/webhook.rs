@@ -147,6 +147,16 @@ fn nothing_is_sent_for_no_rows_too_many_rows_or_a_mistake() {
 }
 
 #[test]
+fn rows_of_a_statement_that_is_skipped_do_not_count() {
+    let (webhook, sandbox) = (Webhook::accepting(), Sandbox::new());
+    sandbox.write("none.txt", "");
+    let none = node("file_input", "none", &[], json!({ "path": "none.txt", "format": "text" }));
+    let rows = sql("rows", &["none"], "SELECT id FROM range(3) LEFT JOIN none_data ON id = value");
+    sandbox.run(&[none, rows, webhook.node(json!({ "max_rows": 1 }))]).succeeds();
+    assert!(webhook.bodies().is_empty());
+}
+
+#[test]
 fn it_fires_only_after_the_other_outputs_have_committed() {
     let sandbox = Sandbox::new();
     let written = [sandbox.path("out/_SUCCESS"), sandbox.path("page.html")];
@@ -202,6 +212,34 @@ fn a_proxy_is_given_the_whole_url() {
     let (webhook, proxy) = (Webhook::accepting(), Webhook::accepting());
     webhook.run(THREE, json!({ "proxy": proxy.url })).succeeds();
     assert_eq!(proxy.requests()[0].line, format!("POST {}", webhook.url));
+}
+
+#[test]
+fn a_stream_repeats_an_epoch_under_the_same_keys() {
+    // An outage in the middle of the first epoch, and then a refusal that stops the process.
+    let webhook = Webhook::new(|earlier| (*[200, 503, 200, 400].get(earlier).unwrap_or(&200), None));
+    let statement = "SELECT ip, uuid() AS id FROM (SELECT grok(value, '%{IP:ip}').ip AS ip FROM log_data) \
+        JOIN list_data ON cidr_contains(network, ip)";
+    let nodes = [
+        node("file_stream_input", "log", &[], json!({ "path": "in", "format": "text" })),
+        generator("list", json!([{ "network": "10.0.0.0/8" }])),
+        sql("rows", &["log", "list"], statement),
+        webhook.node(json!({ "batch_size": 1, "retries": 0 })),
+    ];
+    let sandbox = Sandbox::new();
+    let run = || sandbox.run_with(&nodes, &["--checkpoint", "state", "--until-idle"]);
+    sandbox.write("in/1.log", "10.0.0.1\n11.0.0.1\n10.0.0.2\n");
+    run().fails(&["400 Bad Request"]);
+    run().succeeds();
+    sandbox.write("in/2.log", "11.0.0.1\n");
+    run().succeeds();
+    sandbox.write("in/3.log", "10.0.0.1\n");
+    run().succeeds();
+    let requests = webhook.requests();
+    let sent: Vec<_> =
+        requests.iter().map(|request| (request.header("idempotency-key"), &request.body)).collect();
+    assert_eq!(sent, [0, 1, 0, 1, 0, 1, 6].map(|at| sent[at]));
+    assert_eq!(sent.iter().map(|(key, _)| key).collect::<HashSet<_>>().len(), 3);
 }
 
 #[test]

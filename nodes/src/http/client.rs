@@ -58,6 +58,8 @@ impl Transport {
         let timeout = self.timeout.unwrap_or(DEFAULT_TIMEOUT);
         let mut builder = Client::builder()
             .default_headers(self.headers)
+            // Names ignore case, but not every receiver knows it.
+            .http1_title_case_headers()
             .connect_timeout(CONNECT_TIMEOUT.min(timeout))
             .read_timeout(timeout)
             .pool_idle_timeout(IDLE_TIMEOUT)

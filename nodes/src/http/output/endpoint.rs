@@ -108,11 +108,10 @@ impl Endpoint {
         loop {
             let request =
                 self.client.request(self.method.clone(), self.url.clone()).header(IDEMPOTENCY_KEY, key);
-            let response = request
-                .body(body.clone())
-                .send()
-                .await
-                .map_err(|error| unanswered(&server, "`url` and `proxy`", error).1)?;
+            let response = request.body(body.clone()).send().await.map_err(|error| {
+                let (outcome, error) = unanswered(&server, "`url` and `proxy`", error);
+                error.passing_if(outcome.is_passing())
+            })?;
             let (status, asked) = (response.status(), retry_after(response.headers()).unwrap_or_default());
             discard(response).await;
             if status.is_success() {
@@ -123,6 +122,7 @@ impl Endpoint {
             if status != StatusCode::TOO_MANY_REQUESTS && !status.is_server_error() {
                 return Err(refusal.with_help(advice(status).map(str::to_owned)));
             }
+            let refusal = refusal.passing();
             if asked > LONGEST_WAIT {
                 return Err(refusal.followed_by(format!("it asks for a wait of {} s", asked.as_secs())));
             }

@@ -112,7 +112,11 @@ impl Output for HttpOutput {
 
     async fn stage(&self, rows: Rows, context: &Context) -> Result<Box<dyn Staged>> {
         let bodies = Bodies::new(self.body_column.is_some(), &context.sql)?;
-        let (origin, mut batches) = (uuid::Uuid::new_v4().to_string(), rows.in_order()?);
+        // A repeat of an epoch or a tick sends the same rows in the same order, and so under the same keys.
+        let (origin, mut batches) = match rows.step.clone() {
+            Some(step) => (step.name(), rows.saved(&step).await?.0),
+            None => (uuid::Uuid::new_v4().to_string(), rows.in_order()?),
+        };
         let mut outbox = Outbox::new(origin, self.framing());
         while let Some(batch) = batches.try_next().await? {
             if let Some(most) = self.max_rows.filter(|most| outbox.rows() + batch.num_rows() as u64 > *most) {
