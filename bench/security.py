@@ -82,28 +82,39 @@ def dotted(number: str) -> str:
     return "concat_ws('.', " + ", ".join(f"({number}) >> {shift} & 255" for shift in (24, 16, 8, 0)) + ")"
 
 
-def join_files() -> tuple[Path, Path]:
+def hexadecimal(number: str) -> str:
+    """In one of four distant ranges, as allocations cluster. A /18 of IPv4 becomes a /50."""
+    top = f"[8193, 9216, 9728, 10752][1 + (({number}) >> 14 & 3)]"
+    return f"printf('%x:db8:%x:%x::%x', {top}, ({number}) >> 16, ({number}) & 65535, ({number}) % 9973)"
+
+
+# How each writes an address, and how many bits come before those of the number.
+FAMILIES = {"IPv4": (dotted, 0), "IPv6": (hexadecimal, 32)}
+
+
+def join_files(family: str) -> tuple[Path, Path]:
     """Networks from /18 to /28, apart from each other. Half of the addresses are in one.
 
     An address has the text of its network beside it, so that an equality gives the same pairs.
     """
-    networks = FOLDER / f"networks-{NETWORKS}.parquet"
-    addresses = FOLDER / f"addresses-{ADDRESSES}-{NETWORKS}.parquet"
+    networks = FOLDER / f"{family}-networks-{NETWORKS}.parquet"
+    addresses = FOLDER / f"{family}-addresses-{ADDRESSES}-{NETWORKS}.parquet"
     if not addresses.exists():
+        text, leading_bits = FAMILIES[family]
         # An odd factor sends each number to a /18 of its own.
         blocks = f"""SELECT id, (id * 40503 % (1 << 18)) << 14 AS base, 18 + id % 11 AS length,
-            {dotted("base")} || '/' || length AS cidr"""
+            {text("base")} || '/' || ({leading_bits} + length) AS cidr"""
         owners = f"SELECT cidr, id % 100 AS owner FROM ({blocks} FROM range({NETWORKS}) t(id))"
         picks = f"""SELECT (hash(i) % {2 * NETWORKS})::BIGINT AS id, (hash(-i) % 16384)::BIGINT AS host
             FROM range({ADDRESSES}) t(i)"""
-        address = dotted("base + host % (1 << (32 - length))")
+        address = text("base + host % (1 << (32 - length))")
         clients = f"SELECT {address} AS ip, cidr AS network FROM ({blocks}, host FROM ({picks}))"
         duckdb.execute(f"COPY ({owners}) TO '{networks}'; COPY ({clients}) TO '{addresses}'")
     return networks, addresses
 
 
-def join(report: Report) -> None:
-    networks, addresses = join_files()
+def join(report: Report, family: str) -> None:
+    networks, addresses = join_files(family)
 
     def run(condition: str) -> Run:
         statement = f"SELECT count(*), sum(owner) FROM addresses_data JOIN networks_data ON {condition}"
@@ -118,7 +129,7 @@ def join(report: Report) -> None:
 
     prefix, equality = run("cidr_contains(cidr, ip)"), run("cidr = network")
     require_same("join", prefix.stdout, equality.stdout)
-    work = f"{ADDRESSES:,} addresses joined to {NETWORKS:,} networks"
+    work = f"{ADDRESSES:,} {family} addresses joined to {NETWORKS:,} networks"
     report.add(work, prefix, "Our equality join", equality.seconds, target=1 / 3)
 
 
@@ -126,7 +137,8 @@ def main() -> None:
     duckdb.execute("SET enable_progress_bar = false")
     report = Report()
     parse(report)
-    join(report)
+    for family in FAMILIES:
+        join(report, family)
     report.finish()
 
 

@@ -12,11 +12,10 @@ impl Address {
     /// The zone of an IPv6 address, as in `fe80::1%eth0`, is ignored.
     #[inline]
     pub fn parse(text: &str) -> Option<Self> {
-        dotted(text.as_bytes()).map(Self::V4).or_else(|| {
-            let bare =
-                text.split_once('%').filter(|(_, zone)| !zone.is_empty()).map_or(text, |(bare, _)| bare);
-            Some(Self::V6(bare.parse::<Ipv6Addr>().ok()?.to_bits()))
-        })
+        match dotted(text.as_bytes()) {
+            Some(bits) => Some(Self::V4(bits)),
+            None => hexadecimal(text.as_bytes()).or_else(|| any_v6(text)).map(Self::V6),
+        }
     }
 
     /// A server that listens on both families logs an IPv4 client as `::ffff:1.2.3.4`, which is both.
@@ -56,6 +55,51 @@ fn dotted(text: &[u8]) -> Option<u32> {
         (address, end) = (address << 8 | value, start + 1 + usize::from(has_two) + usize::from(has_three));
     }
     (is_valid && end == text.len()).then_some(address)
+}
+
+/// The same for an IPv6 address that has only hexadecimal digits and colons.
+fn hexadecimal(text: &[u8]) -> Option<u128> {
+    const NO_DIGIT: u8 = 16;
+    const DIGITS: [u8; 256] = {
+        let (mut table, mut byte) = ([NO_DIGIT; 256], 0);
+        while byte < 256 {
+            if let Some(digit) = (byte as u8 as char).to_digit(16) {
+                table[byte] = digit as u8;
+            }
+            byte += 1;
+        }
+        table
+    };
+    // `head` is what came before the `::`, in its final place.
+    let (mut head, mut tail, mut groups, mut rest) = (None, 0u128, 0, text);
+    loop {
+        match rest {
+            [b':', b':', after @ ..] if head.is_none() => {
+                (head, tail, rest) = (Some(tail.unbounded_shl(128 - 16 * groups)), 0, after);
+                if rest.is_empty() {
+                    break;
+                }
+            }
+            [b':', after @ ..] if groups > 0 => rest = after,
+            [] => break,
+            _ if groups > 0 => return None,
+            _ => {}
+        }
+        let digits =
+            rest.iter().take(4).map(|byte| DIGITS[*byte as usize]).take_while(|digit| *digit < NO_DIGIT);
+        let (group, length) =
+            digits.fold((0u16, 0), |(group, length), digit| (group << 4 | u16::from(digit), length + 1));
+        if length == 0 || groups == 8 {
+            return None;
+        }
+        (tail, groups, rest) = (tail << 16 | u128::from(group), groups + 1, &rest[length..]);
+    }
+    (head.is_some() == (groups < 8)).then(|| head.unwrap_or(0) | tail)
+}
+
+fn any_v6(text: &str) -> Option<u128> {
+    let bare = text.split_once('%').filter(|(_, zone)| !zone.is_empty()).map_or(text, |(bare, _)| bare);
+    Some(bare.parse::<Ipv6Addr>().ok()?.to_bits())
 }
 
 /// Its first and last addresses.
@@ -102,6 +146,18 @@ mod tests {
     use rand::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn hexadecimal_reads_what_the_standard_library_does() {
+        let mut rng = StdRng::seed_from_u64(1);
+        let parts = ["0", "a", "1F", "db8", "2001", "ffff", "0000", "", "", "00001", "g"];
+        for _ in 0..50_000 {
+            let parts: Vec<_> =
+                (0..rng.random_range(1..11)).map(|_| *parts.choose(&mut rng).unwrap()).collect();
+            let text = parts.join(":");
+            assert_eq!(hexadecimal(text.as_bytes()), text.parse().ok().map(Ipv6Addr::to_bits), "{text}");
+        }
+    }
 
     #[test]
     fn dotted_reads_what_the_standard_library_does() {

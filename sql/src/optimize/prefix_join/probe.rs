@@ -13,6 +13,7 @@ use datafusion::physical_plan::SendableRecordBatchStream;
 use datafusion::physical_plan::joins::utils::ColumnIndex;
 use futures::TryStreamExt;
 
+use super::index::Chains;
 use super::networks::{Networks, evaluate};
 use super::{Join, Lone};
 use crate::functions::network::Address;
@@ -37,9 +38,8 @@ pub enum Stage {
 /// A batch that is being matched. It may have far more pairs than fit one batch.
 pub struct Addresses {
     rows: RecordBatch,
-    /// For each lookup, the address of each row.
-    parsed: Vec<Vec<Option<Address>>>,
-    groups: Vec<Option<u32>>,
+    /// For each lookup, the networks of each row.
+    chains: Vec<Vec<Chains>>,
     is_matched: Vec<bool>,
     next_row: usize,
     /// Pairs that have been found and not yet given, as rows of the networks and of this batch.
@@ -90,13 +90,18 @@ impl Probe {
     }
 
     fn parse(&self, rows: RecordBatch) -> Result<Addresses> {
-        let parsed = self.join.lookups.iter().map(|lookup| {
+        let groups = self.networks.groups_of(&self.join, &rows)?;
+        let chains = self.join.lookups.iter().zip(&self.networks.indexes).map(|(lookup, index)| {
             let texts = evaluate(&lookup.address, &rows)?;
-            Ok(texts.as_string::<i32>().iter().map(|text| Address::parse(text?)).collect())
+            let addresses: Vec<_> =
+                texts.as_string::<i32>().iter().map(|text| Address::parse(text?)).collect();
+            let sought = groups.iter().zip(addresses).map(|(group, address)| group.zip(address));
+            Ok(sought
+                .map(|sought| sought.map_or(Chains::EMPTY, |(group, address)| index.chains(group, address)))
+                .collect())
         });
         Ok(Addresses {
-            parsed: parsed.collect::<Result<_>>()?,
-            groups: self.networks.groups_of(&self.join, &rows)?,
+            chains: chains.collect::<Result<_>>()?,
             is_matched: vec![false; rows.num_rows()],
             next_row: 0,
             pending: (UInt32Array::new_null(0), UInt32Array::new_null(0)),
@@ -119,10 +124,8 @@ impl Probe {
         while batch.next_row < batch.rows.num_rows() && found.len() < self.batch_size {
             let (row, earlier) = (batch.next_row, found.len());
             batch.next_row += 1;
-            let Some(group) = batch.groups[row] else { continue };
-            for (index, parsed) in networks.indexes.iter().zip(&batch.parsed) {
-                let Some(address) = parsed[row] else { continue };
-                index.find(group, address, |network| {
+            for (index, chains) in networks.indexes.iter().zip(&batch.chains) {
+                index.follow(chains[row], |network| {
                     found.push(network);
                     owners.push(row as u32);
                     !(wants_one
