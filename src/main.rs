@@ -3,6 +3,7 @@
 mod errors;
 mod flags;
 mod metrics;
+mod plan;
 mod run;
 mod signals;
 mod stream;
@@ -64,6 +65,9 @@ enum Command {
     /// Start a plugin of your own SQL functions, or list those of one
     #[command(subcommand)]
     Udf(udf::Command),
+    /// Run a punchline on a schedule, as planctl does
+    #[command(subcommand)]
+    Plan(plan::Command),
 }
 
 impl Command {
@@ -73,6 +77,7 @@ impl Command {
                 run::run(&file, &flags, terminal).map_err(|error| error.in_file(&file))
             }
             Self::Udf(command) => command.execute(),
+            Self::Plan(command) => command.execute(terminal),
         }
     }
 }

@@ -140,6 +140,7 @@ fn faults_are_told_in_the_words_of_the_file() {
     source["settings"] = json!({});
     run_eight(json!([source, print()])).fails(&["`messages` is required"]);
     run_file(&Sandbox::new(), &json!({"kind": "SparkPunchline", "spec": {}})).fails(&["no `spec.dag`"]);
+    run_eight(json!([people(json!([])), print()])).fails(&["no node sends rows", "`out`"]);
     run_eight(json!([])).fails(&["setting `spec.dag`"]);
 }
 
@@ -154,6 +155,10 @@ fn what_is_out_of_reach_is_refused_by_name() {
     ] {
         run(&[node(name, "old", &[], json!({}))]).fails(&[&format!("`{name}`"), "cannot run here", instead]);
     }
+    let hook = json!({"settings": {"spark.pre_punchline_execution": "hooks.first"}, "dag": [sql("s", &[], "SELECT 1")]});
+    run_file(&Sandbox::new(), &hook).fails(&["`spark.pre_punchline_execution` is a Python hook"]);
+    let udf = json!({"statement": "SELECT f()", "register_udf": [{"function_name": "f", "function_definition": "m.f"}]});
+    run(&[node("sql", "s", &[], udf)]).fails(&["`f` is in Python", "plugin"]);
     run_file(&Sandbox::new(), &json!({"kind": "Stormline", "spec": {}}))
         .fails(&["`Stormline`", "kafka_stream_input"]);
 }

@@ -11,6 +11,7 @@ mod language;
 mod large_values;
 mod loading;
 mod mistakes;
+mod plans;
 mod plugins;
 mod project;
 mod query;

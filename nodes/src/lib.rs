@@ -13,6 +13,7 @@ mod show;
 mod sql;
 mod time;
 
+pub use elastic::ElasticCursors;
 use punchline_runtime::Registry;
 
 /// Every node type.

@@ -21,6 +21,8 @@ pub struct Context {
     pub folder: PathBuf,
     pub session: Erased<SessionState>,
     pub background: Background,
+    /// Whether `now` is the tick of a plan, which no server's clock agrees with.
+    pub is_tick: bool,
     /// Set if the run may be repeated.
     pub label: Option<Label>,
     /// Whether no connection may be opened, as in `check` and `test`.
@@ -29,7 +31,7 @@ pub struct Context {
 
 impl Context {
     pub(crate) fn new(dag: &Dag, options: &Options) -> Result<Self> {
-        let mut sql = punchline_sql::Settings::new(chrono::Utc::now());
+        let mut sql = punchline_sql::Settings::new(options.now.unwrap_or_else(chrono::Utc::now));
         for (key, value) in &dag.properties.0 {
             sql.set(key, value).map_err(|error| Error::from(error).in_setting(key).in_setting("settings"))?;
         }
@@ -41,6 +43,7 @@ impl Context {
             folder: dag.folder.clone(),
             session: exec::session(options.memory_limit.unwrap_or_else(exec::default_memory_limit))?.into(),
             background: Background::default(),
+            is_tick: options.now.is_some(),
             label: options.label.clone(),
             is_offline: false,
         })

@@ -83,7 +83,7 @@ impl Sandbox {
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_punchline"));
         command.args(arguments).current_dir(self.0.path()).env_remove("PUNCHLINE_PLUGINS");
-        command.env_remove("PUNCHPLATFORM_CONF_DIR");
+        command.env_remove("PUNCHPLATFORM_CONF_DIR").env("XDG_STATE_HOME", self.path("user-state"));
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

@@ -15,12 +15,14 @@ use std::path::Path;
 use punchline_sql::suggest;
 use serde_json::{Map, Value};
 
-pub(crate) use dialect::{Spelling, out_of_reach};
+pub(crate) use dialect::{Spelling, is_resource, out_of_reach};
 pub use interval::Interval;
 pub(crate) use nodes::InputSettings;
 pub use properties::Properties;
 pub use resolver::Resolver;
+pub(crate) use resolver::Scope;
 pub use settings::parse_settings;
+pub(crate) use syntax::Tree;
 pub use variables::Variables;
 
 use crate::{Dag, Error, Registry, Result};

@@ -26,6 +26,13 @@ impl Variables {
         Ok(Self { values: values.collect::<Result<_>>()?, ..Self::default() })
     }
 
+    /// These values, and any of `others` that they leave unset.
+    pub(crate) fn over(&self, mut others: BTreeMap<String, String>) -> Self {
+        others.retain(|key, _| is_name(key));
+        others.extend(self.values.clone());
+        Self { values: others, ..self.clone() }
+    }
+
     pub fn with_resolver(self, resolver: Resolver) -> Self {
         Self { resolver: Arc::new(resolver), ..self }
     }
@@ -52,7 +59,7 @@ impl Variables {
     }
 
     /// Fills the variables in every string under `value`. In data, an unknown `{{ key }}` is text.
-    pub(super) fn fill(&self, value: &mut Value, is_data: bool) -> Result<()> {
+    pub(crate) fn fill(&self, value: &mut Value, is_data: bool) -> Result<()> {
         match value {
             Value::String(text) if is_data => *text = self.fill_text(text, is_data)?,
             Value::String(text) => *text = fill_secrets(&self.fill_text(text, is_data)?)?,

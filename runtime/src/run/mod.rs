@@ -27,6 +27,8 @@ pub struct Options {
     /// In bytes. By default, a share of the machine.
     pub memory_limit: Option<usize>,
     pub progress: Progress,
+    /// The tick of a plan, which is then what `now` means.
+    pub now: Option<chrono::DateTime<chrono::Utc>>,
     /// With one, repeating the run duplicates no rows.
     pub label: Option<Label>,
 }
@@ -56,6 +58,18 @@ async fn run_translated(dag: Dag, options: Options, cancel: impl Future<Output =
     };
     background.finish().await;
     outcome.map_err(|error| ledgers.explain(error, &dag))
+}
+
+pub(crate) fn check_transforms(dag: &Dag, options: &Options) -> Result<()> {
+    let context = Context::new(dag, options)?;
+    for component in &dag.components {
+        if let Role::Transform(node) = &component.role {
+            let subscribed: Vec<_> = component.subscriptions.iter().map(|one| one.dataset()).collect();
+            let checked = node.check(&subscribed, &component.streams, &context);
+            checked.map_err(|error| dag.spelling.restore(component.blame(error)))?;
+        }
+    }
+    Ok(())
 }
 
 /// Finds the faults that need no data, before any input is opened.

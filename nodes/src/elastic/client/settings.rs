@@ -36,7 +36,7 @@ macro_rules! with_connection {
             retries: Option<u32>,
             /// Keys of Spark's connector, such as `es.net.ssl`. The settings above win over them.
             elastic_settings: Option<punchline_runtime::Properties>,
-            /// The name of a cluster in a Punch platform. It has no effect.
+            /// The name of a cluster, whose address [the resolver](from-punch.md#the-resolver) gives.
             #[serde(alias = "cluster_name", rename = "es_cluster")]
             _es_cluster: Option<String>,
         }

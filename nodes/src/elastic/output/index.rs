@@ -2,7 +2,7 @@
 
 use datafusion::arrow::array::{ArrayRef, AsArray, StringArray};
 use datafusion::arrow::datatypes::{DataType, Schema, TimestampMicrosecondType};
-use punchline_runtime::{Error, Result, parse_settings};
+use punchline_runtime::{Context, Error, Result, parse_settings};
 use punchline_sql::cast::cast_array;
 use punchline_sql::time::{Formatter, Zone};
 use punchline_sql::{Settings, types};
@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use super::documents::{as_text, find_value};
 use crate::elastic::client::check_index_name;
+use crate::elastic::dated_name;
 
 #[derive(Debug, Clone, JsonSchema)]
 #[schemars(with = "Parts")]
@@ -66,6 +67,14 @@ impl Index {
             Self::Constant(name) => check_index_name(name),
             Self::Daily { prefix, .. } => check_index_name(&format!("{prefix}0")),
             Self::Column(_) => Ok(()),
+        }
+    }
+
+    /// With any date math in its name worked out.
+    pub fn at_tick(&self, context: &Context) -> Result<Self> {
+        match self {
+            Self::Constant(name) => dated_name::resolve(name, context).map(Self::Constant),
+            other => Ok(other.clone()),
         }
     }
 

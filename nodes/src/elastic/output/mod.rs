@@ -146,7 +146,8 @@ impl Output for ElasticOutput {
             context.background.clone(),
         );
         if !schema.fields().is_empty() {
-            let encoder = Encoder::new(self.roles(&schema)?, &self.index, id_prefix, &context.sql)?;
+            let encoder =
+                Encoder::new(self.roles(&schema)?, &self.index.at_tick(context)?, id_prefix, &context.sql)?;
             writer.write(batches, encoder).await?;
         }
         Ok(Box::new(writer.finish(keys.get("es.batch.write.refresh")?.unwrap_or(true)).await?))

@@ -118,6 +118,14 @@ pub(super) fn translate(
     let nodes = nodes.into_iter().enumerate().filter_map(|(at, node)| Node::read(node, at, faults));
     let mut nodes: Vec<Node> = nodes.collect();
     connect(&mut nodes, faults);
+    // After a misspelt id, this would be the same fault again.
+    if faults.is_empty() {
+        let unfed = nodes.iter().filter(|node| node.kind == Some(Kind::Sink) && node.reads.is_empty());
+        faults.extend(unfed.map(|Node { id, .. }| {
+            let help = format!("add `{{id: {id}}}` to the `out` of another node");
+            Error::new("no node sends rows to this sink").with_help(help).in_component(id)
+        }));
+    }
     let mut added = Vec::new();
     for node in &mut nodes {
         let id = node.id.clone();

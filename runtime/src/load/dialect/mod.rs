@@ -44,16 +44,19 @@ pub(super) fn translate(mut top: Tree, path: &Path, variables: &Variables) -> Re
     // A rule's path may be written for any of the forms that the file passes through.
     resolver.complete(&mut top, &scope, &mut spelling)?;
     if is_resource(&top) {
-        let is_eight = top["kind"] == EIGHT;
-        top = unwrap(top, &mut spelling)?;
+        let is_eight;
+        (top, is_eight) = unwrap(top.into(), resolver.is_for_template(), &mut spelling)?;
         resolver.complete(&mut top, &scope, &mut spelling)?;
         if is_eight && let Some(Value::Array(nodes)) = top.get_mut("dag") {
             *nodes = graph::translate(std::mem::take(nodes), variables, &mut spelling, &mut faults);
             resolver.complete(&mut top, &scope, &mut spelling)?;
         }
     }
+    faults.extend(out_of_reach::hooks(&top).map(|error| spelling.restore(error)));
     for node in nodes_mut(&mut top) {
-        let settled = resolver::refuse_secret_in_sql(node).and_then(|()| resolver.settle(node, variables));
+        let settled = out_of_reach::refuse_python_functions(node)
+            .and_then(|()| resolver::refuse_secret_in_sql(node))
+            .and_then(|()| resolver.settle(node, variables));
         let component = node["component"].as_str().unwrap_or_default();
         faults.extend(settled.err().map(|error| spelling.restore(error.in_component(component))));
     }
@@ -65,26 +68,37 @@ fn nodes_mut(top: &mut Tree) -> impl Iterator<Item = &mut Value> {
     lists.filter_map(|(_, list)| list.as_array_mut()).flatten()
 }
 
-/// The nodes and the Spark properties of a resource. Its images, accounts and the like have no effect.
-fn unwrap(resource: Tree, spelling: &mut Spelling) -> Result<Tree> {
-    let mut resource = Value::Object(resource);
-    let (nodes, properties) = match resource["kind"].as_str().unwrap_or_default() {
-        SEVEN => ("spec.punchline.dag", &["spec.punchline.settings", "spec.settings"][..]),
-        EIGHT => ("spec.dag", &["spec.engineSettings"][..]),
-        other => return Err(other_kind(other).in_setting("kind")),
-    };
+/// The nodes and the Spark properties of a resource, and whether it is of Punch 8. Its images, accounts
+/// and the like have no effect.
+fn unwrap(mut resource: Value, is_template: bool, spelling: &mut Spelling) -> Result<(Tree, bool)> {
+    let (mut kind, mut root) = ("kind", "spec");
     let mut take =
         |path: &str| resource.pointer_mut(&format!("/{}", path.replace('.', "/"))).map(Value::take);
-    let dag =
-        take(nodes).ok_or_else(|| Error::new(format!("the file has no `{nodes}`, the list of nodes")))?;
-    let mut top: Tree = parse_settings(&json!({ "dag": dag }))?;
-    spelling.rename(None, "dag", nodes);
-    // The two keys that Punch 5 and 6 have for properties hold the two places of Punch 7.
-    for (path, key) in properties.iter().rev().zip(super::PROPERTY_KEYS.iter().rev()) {
-        top.insert((*key).to_owned(), take(path).unwrap_or_else(|| json!({})));
-        spelling.rename(None, key, path);
+    let mut name = take(kind).unwrap_or_default();
+    if name == "Plan" && is_template {
+        (kind, root) = ("spec.kind", "spec.templateSpec");
+        name = take(kind).unwrap_or(EIGHT.into());
     }
-    Ok(top)
+    let (nodes, properties) = match name.as_str().unwrap_or_default() {
+        SEVEN => ("punchline.dag", &["punchline.settings", "settings"][..]),
+        EIGHT => ("dag", &["engineSettings"][..]),
+        other => return Err(other_kind(other).in_setting(kind)),
+    };
+    // The two keys that Punch 5 and 6 have for properties hold the two places of Punch 7.
+    let properties = properties.iter().rev().zip(super::PROPERTY_KEYS.into_iter().rev());
+    let mut top = Value::Null;
+    for (path, key) in properties.chain([(&nodes, "dag")]) {
+        let path = format!("{root}.{path}");
+        let missing = || Error::new(format!("the file has no `{path}`, the list of nodes"));
+        top[key] = take(&path).or((key != "dag").then(|| json!({}))).ok_or_else(missing)?;
+        spelling.rename(None, key, &path);
+    }
+    if is_template {
+        // Go's templates put a dot before a variable.
+        node_types::replace_text(&mut top, "{{ .", "{{ ");
+        node_types::replace_text(&mut top, "{{.", "{{");
+    }
+    Ok((parse_settings(&top)?, name == EIGHT))
 }
 
 fn other_kind(kind: &str) -> Error {

@@ -94,7 +94,7 @@ fn repeat_messages(settings: &mut Tree, variables: &Variables) -> Result<()> {
     Ok(())
 }
 
-fn replace_text(value: &mut Value, from: &str, to: &str) {
+pub(super) fn replace_text(value: &mut Value, from: &str, to: &str) {
     match value {
         Value::String(text) => *text = text.replace(from, to),
         Value::Array(elements) => elements.iter_mut().for_each(|element| replace_text(element, from, to)),

@@ -1,6 +1,9 @@
 //! The nodes of Punch that cannot run here, and what does their work.
 
-use crate::Error;
+use serde_json::Value;
+
+use crate::load::{PROPERTY_KEYS, Properties, Tree, parse_settings};
+use crate::{Error, Result};
 
 pub(super) const INSTEAD_OF_STORM: &str = "write it as a Spark punchline: `kafka_stream_input` or \
     `file_stream_input` to read, `sql` in place of punchlets, and any output; see docs/from-punch.md";
@@ -56,4 +59,36 @@ pub(crate) fn out_of_reach(name: &str) -> Option<Error> {
         Error::new(format!("the node type `{name}` {what}, and cannot run here"))
             .with_help(instead.to_owned()),
     )
+}
+
+/// An error for each property that names Python code to run around the punchline.
+pub(super) fn hooks(top: &Tree) -> impl Iterator<Item = Error> {
+    let properties =
+        PROPERTY_KEYS.into_iter().filter_map(|key| Some((key, parse_settings(top.get(key)?).ok()?)));
+    properties.flat_map(|(key, Properties(properties))| {
+        let hooks = properties
+            .into_iter()
+            .filter(|(name, code)| name.ends_with("_punchline_execution") && !code.is_empty());
+        hooks.map(move |(name, _)| {
+            let help =
+                "run that code before or after `punchline`; SQL functions come from plugins".to_owned();
+            Error::new(format!("`{name}` is a Python hook, and cannot run here"))
+                .with_help(help)
+                .in_setting(name)
+                .in_setting(key)
+        })
+    })
+}
+
+pub(super) fn refuse_python_functions(node: &Value) -> Result<()> {
+    let functions = node["settings"]["register_udf"].as_array();
+    let refusals = functions.into_iter().flatten().enumerate().filter_map(|(at, function)| {
+        function.get("function_definition")?;
+        let name = function["function_name"].as_str().unwrap_or_default();
+        let help = "write it as a plugin, and give its `class_name`".to_owned();
+        let error =
+            Error::new(format!("the function `{name}` is in Python, and cannot run here")).with_help(help);
+        Some(Err(error.in_setting(format!("register_udf[{at}].function_definition"))))
+    });
+    Error::gather::<()>(refusals).map(drop)
 }

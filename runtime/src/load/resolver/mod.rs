@@ -49,6 +49,15 @@ impl Resolver {
         })
     }
 
+    /// The same rules, for the template of the plan that has this scope.
+    pub(crate) fn under(&self, plan: Scope) -> Self {
+        Self { parent: Some(plan), ..self.clone() }
+    }
+
+    pub(super) fn is_for_template(&self) -> bool {
+        self.parent.is_some()
+    }
+
     /// Applies each rule that selects the file. What is there already wins, and so do earlier rules.
     pub(crate) fn complete(&self, top: &mut Tree, scope: &Scope, spelling: &mut Spelling) -> Result<()> {
         let Some(file) = &self.file else { return Ok(()) };
@@ -84,12 +93,6 @@ impl Resolver {
         let Some(Value::Object(settings)) = node.get_mut("settings") else { return Ok(()) };
         if is_kafka {
             settings.shift_remove("metric_cluster_id");
-            // Beside an address, `brokers` is the name of the cluster.
-            if settings.contains_key("bootstrap.servers")
-                && settings.get("brokers").is_some_and(Value::is_string)
-            {
-                settings.shift_remove("brokers");
-            }
         }
         if is_elastic { self.locate_cluster(settings, variables) } else { Ok(()) }
     }

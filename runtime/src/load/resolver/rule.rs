@@ -16,7 +16,8 @@ use crate::load::{Properties, Spelling, parse_settings};
 use crate::{Error, Result};
 
 /// Keys that say the same thing, so that a file with one of them is not given another.
-const SYNONYMS: [&[&str]; 3] = [&HOST_KEYS, &PORT_KEYS, &NAME_KEYS];
+const SYNONYMS: [&[&str]; 4] =
+    [&HOST_KEYS, &PORT_KEYS, &NAME_KEYS, &["brokers", "bootstrap.servers", "kafka.bootstrap.servers"]];
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -55,7 +56,12 @@ impl Rule {
             let component = component.map(str::to_owned);
             let Some(Value::Object(target)) = tree.pointer_mut(pointer) else { continue };
             let mut additions = self.additional_values.clone();
-            drop_given(&mut additions, "", &parse_settings(&target.clone().into())?);
+            let mut given: Properties = parse_settings(&target.clone().into())?;
+            // One word there is the name of a Kafka cluster, and no address.
+            if target.get("brokers").and_then(Value::as_str).is_some_and(|name| !name.contains([':', '.'])) {
+                given.0.shift_remove("brokers");
+            }
+            drop_given(&mut additions, "", &given);
             for (key, mut value) in additions {
                 let filled = fill_environment(&mut value);
                 filled.map_err(|error| error.in_setting(&key).in_setting("additional_values"))?;

@@ -12,8 +12,8 @@ use crate::load::syntax::Tree;
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Scope {
-    pub tenant: Option<String>,
-    pub channel: Option<String>,
+    tenant: Option<String>,
+    channel: Option<String>,
     pub name: Option<String>,
     runtime: Option<String>,
     file: Option<String>,
@@ -50,6 +50,11 @@ impl Scope {
             runtime: label("runtime").filter(|runtime| runtime != "*"),
             file: text(path.file_name()),
         }
+    }
+
+    pub fn id(&self) -> String {
+        let parts = [&self.tenant, &self.channel, &self.name].into_iter().flatten();
+        parts.map(String::as_str).collect::<Vec<_>>().join("_")
     }
 
     pub(super) fn selects(&self, file: &Self) -> bool {

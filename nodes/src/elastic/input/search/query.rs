@@ -2,12 +2,11 @@
 
 use std::sync::LazyLock;
 
-use chrono::{DateTime, SecondsFormat, Utc};
-use indexmap::IndexSet;
+use chrono::{DateTime, Utc};
 use punchline_runtime::{Error, Result};
 use serde_json::{Map, Value, json};
 
-use crate::elastic::input::decode::DEFAULT_FORMAT;
+use super::now::Clock;
 use crate::elastic::input::schema::Mapping;
 
 /// Keys of a search that say how hits are shown, and not which they are.
@@ -68,75 +67,10 @@ impl Body {
     /// Puts `now` in the place of the word, which each request would read anew. Tells whether no
     /// other mention of the time is left.
     pub fn fix_now(&mut self, now: DateTime<Utc>, mapping: &Mapping) -> bool {
-        let instant = now.to_rfc3339_opts(SecondsFormat::Millis, true);
-        self.aggregations.values_mut().for_each(|aggregation| _ = fix_now(aggregation, &instant, mapping));
-        let clauses = [&mut self.query, &mut self.post_filter];
-        clauses.map(|clause| clause.as_mut().is_none_or(|clause| fix_now(clause, &instant, mapping)))
-            == [true; 2]
+        let clauses = self.aggregations.values_mut().chain(&mut self.query).chain(&mut self.post_filter);
+        let clock = Clock { now, mapping };
+        clauses.fold(true, |is_fixed, clause| clock.fix(clause) & is_fixed)
     }
-}
-
-fn fix_now(clause: &mut Value, instant: &str, mapping: &Mapping) -> bool {
-    let mut is_fixed = true;
-    match clause {
-        Value::Array(clauses) => {
-            clauses.iter_mut().for_each(|inner| is_fixed &= fix_now(inner, instant, mapping))
-        }
-        Value::Object(members) => {
-            for (key, inner) in members {
-                match (key.as_str(), inner) {
-                    ("range", Value::Object(fields)) => {
-                        fields
-                            .iter_mut()
-                            .for_each(|(path, bounds)| fix_range(path, bounds, instant, mapping));
-                    }
-                    ("query_string", inner) => {
-                        let text = inner["query"].as_str().unwrap_or_default();
-                        is_fixed &= !text.split(|c: char| !c.is_alphanumeric()).any(|word| word == "now");
-                    }
-                    (path, inner)
-                        if !date_formats(path, mapping).is_empty() && inner.to_string().contains("\"now") =>
-                    {
-                        is_fixed = false;
-                    }
-                    (_, inner) => is_fixed &= fix_now(inner, instant, mapping),
-                }
-            }
-        }
-        _ => {}
-    }
-    is_fixed
-}
-
-fn fix_range(path: &str, bounds: &mut Value, instant: &str, mapping: &Mapping) {
-    let mut formats = date_formats(path, mapping);
-    let Some(bounds) = bounds.as_object_mut().filter(|_| !formats.is_empty()) else { return };
-    let mut has_changed = false;
-    for bound in bounds.values_mut() {
-        if let Some(arithmetic) = bound.as_str().and_then(|text| text.strip_prefix("now")) {
-            (*bound, has_changed) = (format!("{instant}||{arithmetic}").into(), true);
-        }
-    }
-    if has_changed {
-        // The other bound must still be read as it would have been.
-        if let Some(given) = bounds.get("format").and_then(Value::as_str) {
-            formats = given.split("||").collect();
-        }
-        formats.insert("strict_date_optional_time");
-        let format = Vec::from_iter(formats).join("||");
-        bounds.insert("format".to_owned(), format.into());
-    }
-}
-
-pub fn is_date(path: &str, mapping: &Mapping) -> bool {
-    !date_formats(path, mapping).is_empty()
-}
-
-/// Empty unless the field is a date.
-fn date_formats<'a>(path: &'a str, mapping: &'a Mapping) -> IndexSet<&'a str> {
-    let definitions = mapping.field(mapping.stored_path(path)).into_iter().flat_map(|field| field.each());
-    let dates = definitions.filter(|one| one["type"].as_str().is_some_and(|name| name.starts_with("date")));
-    dates.flat_map(|one| one["format"].as_str().unwrap_or(DEFAULT_FORMAT).split("||")).collect()
 }
 
 pub fn all(clauses: impl IntoIterator<Item = Value>) -> Value {

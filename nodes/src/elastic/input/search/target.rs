@@ -15,6 +15,7 @@ use super::{Body, all};
 use crate::elastic::client::{
     Client, Connection, Failure, Method, Request, check_index_name, escape, unreadable,
 };
+use crate::elastic::dated_name;
 use crate::elastic::input::schema::Mapping;
 
 const DEFAULT_LIFETIME: Duration = Duration::from_secs(300);
@@ -52,6 +53,7 @@ impl Target {
         let (client, keys) = (Client::new(connection)?, &connection.connector);
         let given_page_size = keys.get("es.scroll.size")?;
         let lifetime = keys.duration("es.scroll.keepalive")?.unwrap_or(DEFAULT_LIFETIME);
+        let name = &dated_name::resolve(name, context)?;
         check_index_name(name).map_err(|error| error.in_setting("index"))?;
         let path = escape(&name.split(',').map(str::trim).collect::<Vec<_>>().join(","));
         let mapping = async {
@@ -76,9 +78,13 @@ impl Target {
             tracing::warn!("`{name}` leaves fields out of `_source`, and those are read as NULL");
         }
         let is_steady = body.fix_now(context.sql.now, &mapping);
-        if !is_steady {
+        if !is_steady && context.is_tick {
+            let help = "put the comparison in a `range` clause, or use one of the plan's dates".to_owned();
+            let error = Error::new("a `now` in the query cannot be replaced by the tick's time");
+            return Err(error.with_help(help).in_setting("query"));
+        } else if !is_steady {
             tracing::warn!(
-                "`{name}`: `now` is fixed for the run only in `range` clauses, so nothing is pushed down"
+                "`{name}`: a `now` in the query is read anew by each request, so nothing is pushed down"
             );
         }
         Ok(Self {
