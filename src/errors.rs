@@ -7,7 +7,7 @@ pub fn describe(error: &Error) -> String {
     error.each().map(describe_one).collect::<Vec<_>>().join("\n")
 }
 
-fn describe_one(error: &Fault) -> String {
+pub fn describe_one(error: &Fault) -> String {
     let mut place = Vec::from_iter(error.file.iter().map(|file| file.display().to_string()));
     place.extend(error.line.map(|line| format!("line {line}")));
     place.extend(error.component.iter().map(|component| format!("component `{component}`")));
@@ -22,7 +22,7 @@ fn describe_one(error: &Fault) -> String {
 }
 
 /// The line of the fault, cut to fit a screen, above a line that points at it.
-fn with_caret(Excerpt { text, span }: &Excerpt) -> Option<String> {
+pub fn with_caret(Excerpt { text, span }: &Excerpt) -> Option<String> {
     const AROUND: usize = 50;
     let first_line = |text: &str| {
         let line = text.lines().next().unwrap_or_default();

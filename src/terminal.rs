@@ -1,10 +1,11 @@
 //! Standard error: the log, a line of progress while it is a terminal, and the closing summary.
 
 use std::io::Write;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use indicatif::{HumanCount, ProgressBar};
-use punchline_runtime::{Error, Fault, Line, Progress, Summary};
+use punchline_runtime::{Error, Fault, Line, Progress, Result, Summary};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -21,13 +22,16 @@ pub struct Terminal {
     format: LogFormat,
     /// It draws nothing unless standard error is a terminal.
     line: ProgressBar,
+    /// The end of what was printed, if it is being kept.
+    transcript: Arc<Mutex<Option<String>>>,
 }
 
 impl Terminal {
-    pub fn start(verbosity: u8, format: LogFormat) -> Self {
+    pub fn start(verbosity: u8, is_quiet: bool, format: LogFormat) -> Self {
         let line = if format == LogFormat::Json { ProgressBar::hidden() } else { ProgressBar::new_spinner() };
-        let terminal = Self { format, line };
-        let level = [Level::INFO, Level::DEBUG, Level::TRACE][usize::from(verbosity).min(2)];
+        let terminal = Self { format, line, transcript: Arc::default() };
+        let usual = if is_quiet { Level::WARN } else { Level::INFO };
+        let level = [usual, Level::DEBUG, Level::TRACE][usize::from(verbosity).min(2)];
         let writer = terminal.clone();
         let log = tracing_subscriber::fmt::layer().with_target(false).with_writer(move || writer.clone());
         let log = match format {
@@ -104,7 +108,25 @@ impl Terminal {
         self.print(text);
     }
 
+    pub fn keep_transcript(&self) {
+        *self.transcript.lock().unwrap_or_else(PoisonError::into_inner) = Some(String::new());
+    }
+
+    pub fn transcript(&self) -> String {
+        self.transcript.lock().unwrap_or_else(PoisonError::into_inner).clone().unwrap_or_default()
+    }
+
     fn print(&self, text: &str) {
+        const KEPT_BYTES: usize = 1 << 20;
+        if let Some(kept) = &mut *self.transcript.lock().unwrap_or_else(PoisonError::into_inner) {
+            *kept += &harmless(text);
+            if kept.len() > 2 * KEPT_BYTES {
+                kept.replace_range(
+                    ..kept.ceil_char_boundary(kept.len() - KEPT_BYTES),
+                    "(earlier lines are left out)\n",
+                );
+            }
+        }
         // With standard error closed, there is nowhere left to complain.
         self.line.suspend(|| drop(std::io::stderr().write_all(harmless(text).as_bytes())));
     }
@@ -121,7 +143,16 @@ impl Write for Terminal {
     }
 }
 
+/// Prints a command's result on standard output.
+pub fn print(text: &str) -> Result<()> {
+    punchline_nodes::print(&harmless(text))
+}
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// Messages quote data, which must not be able to steer the terminal.
 fn harmless(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
+    text.replace("\r\n", "\n").replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
 }

@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod checking;
 mod dialects;
 mod elastic;
 mod files;

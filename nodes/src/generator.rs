@@ -4,12 +4,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::catalog::Session;
-use datafusion::datasource::memory::MemorySourceConfig;
-use datafusion::physical_plan::ExecutionPlan;
 use punchline_json::{Decoder, Object, Rules, Scanner};
-use punchline_runtime::{Context, Error, Input, Node, Result, Scan, Source};
+use punchline_runtime::{Constant, Context, Error, Input, Node, Offline, Result, Source};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -30,10 +26,16 @@ impl Node for DatasetGenerator {
 #[async_trait]
 impl Input for DatasetGenerator {
     async fn open(&self, _: &Context) -> Result<Arc<dyn Source>> {
-        let text = serde_json::to_string(&self.input_data).map_err(Error::new)?;
-        let rows = decode(&text).map_err(|error| Error::new(error).in_setting("input_data"))?;
-        Ok(Arc::new(Constant(rows)))
+        Ok(Arc::new(Constant(infer_rows(&self.input_data).map_err(|error| error.in_setting("input_data"))?)))
     }
+
+    async fn open_offline(&self, context: &Context) -> Result<Offline> {
+        self.open(context).await.map(Offline::Opened)
+    }
+}
+
+pub fn infer_rows(rows: &[Map<String, Value>]) -> Result<RecordBatch> {
+    decode(&serde_json::to_string(rows).map_err(Error::new)?).map_err(Error::new)
 }
 
 fn decode(list: &str) -> punchline_json::Result<RecordBatch> {
@@ -43,23 +45,4 @@ fn decode(list: &str) -> punchline_json::Result<RecordBatch> {
     let mut decoder = Decoder::new(&shape);
     Scanner::new(list).array(|scanner| decoder.decode(scanner, Rules::Inferred))?;
     decoder.finish()
-}
-
-#[derive(Debug)]
-pub(crate) struct Constant(pub RecordBatch);
-
-#[async_trait]
-impl Source for Constant {
-    fn schema(&self) -> SchemaRef {
-        self.0.schema()
-    }
-
-    async fn scan(&self, scan: Scan<'_>, _: &dyn Session) -> Result<Arc<dyn ExecutionPlan>> {
-        let rows = self.0.project(scan.columns)?;
-        Ok(MemorySourceConfig::try_new_exec(&[vec![rows.clone()]], rows.schema(), None)?)
-    }
-
-    fn is_cheap_to_reread(&self) -> bool {
-        true
-    }
 }

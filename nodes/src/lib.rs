@@ -11,10 +11,15 @@ mod query;
 mod report;
 mod show;
 mod sql;
+mod testing;
 mod time;
 
 pub use elastic::ElasticCursors;
 use punchline_runtime::Registry;
+pub use report::{Failure, RunReport};
+pub use show::{preview, print};
+pub use sql::{for_terminal, run_statement};
+pub use testing::{Verdict, run_tests, test_files};
 
 /// Every node type.
 pub fn registry() -> Registry {

@@ -27,6 +27,8 @@ pub struct Context {
     pub label: Option<Label>,
     /// Whether no connection may be opened, as in `check` and `test`.
     pub is_offline: bool,
+    /// Whether no output will run, so that not even a trial file may be written.
+    pub is_dry: bool,
 }
 
 impl Context {
@@ -46,6 +48,7 @@ impl Context {
             is_tick: options.now.is_some(),
             label: options.label.clone(),
             is_offline: false,
+            is_dry: false,
         })
     }
 }

@@ -1,29 +1,30 @@
 //! The nodes of a punchline, checked and in the order of their subscriptions.
 
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use punchline_sql::suggest;
+use datafusion::arrow::datatypes::Fields;
 use serde::Deserialize;
 
-use crate::load::Spelling;
+use crate::load::{Damage, Origin};
 use crate::registry::Role;
 use crate::stream::Watermark;
 use crate::{Error, Interval, Properties, Result, Source, StreamInput};
 
 /// A valid punchline.
+#[derive(Default)]
 pub struct Dag {
     /// Each comes after those it subscribes to, and otherwise in the order of the file.
     pub(crate) components: Vec<Component>,
     pub(crate) properties: Properties,
     pub(crate) folder: PathBuf,
-    pub(crate) spelling: Spelling,
+    pub(crate) origin: Arc<Origin>,
 }
 
 pub(crate) struct Component {
     pub name: String,
+    /// In the file's list of nodes.
+    pub position: usize,
     pub type_name: &'static str,
     pub role: Role,
     pub min_rows: u64,
@@ -31,12 +32,14 @@ pub(crate) struct Component {
     pub watermark: Option<Watermark>,
     pub streams: Vec<String>,
     pub subscriptions: Vec<Subscription>,
+    /// None is left in a DAG that runs.
+    pub damage: Damage,
 }
 
 #[derive(Deserialize)]
 pub(crate) struct Subscription {
-    component: String,
-    stream: String,
+    pub component: String,
+    pub stream: String,
     /// Where `component` is in the DAG.
     #[serde(skip)]
     pub publisher: usize,
@@ -53,6 +56,36 @@ fn dataset_name(component: &str, stream: &str) -> String {
 }
 
 impl Component {
+    /// One that is in no file, and is not wired yet.
+    pub fn new(name: String, type_name: &'static str, role: Role) -> Self {
+        Self {
+            name,
+            position: usize::MAX,
+            type_name,
+            role,
+            min_rows: 0,
+            refresh: None,
+            watermark: None,
+            streams: Vec::new(),
+            subscriptions: Vec::new(),
+            damage: Damage::default(),
+        }
+    }
+
+    pub fn is_input(&self) -> bool {
+        matches!(self.role, Role::Input(_))
+    }
+
+    pub fn is_output(&self) -> bool {
+        matches!(self.role, Role::Output(_))
+    }
+
+    /// Notes that a subscription was cut.
+    pub fn lose_subscription(&mut self) {
+        (self.damage.is_faulty, self.damage.is_incomplete, self.damage.may_read_anything) =
+            (true, true, true);
+    }
+
     /// The names of the datasets that it publishes.
     pub fn datasets(&self) -> impl Iterator<Item = String> {
         self.streams.iter().map(|stream| dataset_name(&self.name, stream))
@@ -76,16 +109,25 @@ impl Component {
         self.publishes("rejected").then(|| source.with_rejected()).flatten().unwrap_or(source)
     }
 
+    /// See [`Input::rejected_columns`](crate::Input::rejected_columns).
+    pub fn rejected_columns(&self) -> Option<Fields> {
+        if let Role::Input(input) = &self.role { input.rejected_columns() } else { None }
+    }
+
     pub fn skips_empty(&self) -> bool {
         matches!(&self.role, Role::Transform(transform) if transform.skips_empty())
     }
 
     /// Places an error in this node.
     pub fn blame(&self, error: Error) -> Error {
-        error.in_component(&self.name)
+        error.change_each(|fault| {
+            if fault.component.is_none() {
+                (fault.component, fault.position) = (Some(self.name.clone()), Some(self.position));
+            }
+        })
     }
 
-    fn check_role(&self) -> Result<()> {
+    pub fn check_role(&self) -> Result<()> {
         let fault = |setting, message: &str| {
             Err(self.blame(Error::new(format!("`{}` {message}", self.type_name)).in_setting(setting)))
         };
@@ -110,114 +152,4 @@ impl Dag {
     pub fn is_stream(&self) -> bool {
         self.components.iter().any(Component::is_stream)
     }
-
-    pub(crate) fn new(mut components: Vec<Component>, properties: Properties, path: &Path) -> Result<Self> {
-        check_names(&components)?;
-        find_publishers(&mut components)?;
-        components.iter().try_for_each(Component::check_role)?;
-        let ranks = ranks(&components)?;
-        for subscription in components.iter_mut().flat_map(|component| &mut component.subscriptions) {
-            subscription.publisher = ranks[subscription.publisher];
-        }
-        let mut ranked: Vec<_> = ranks.into_iter().zip(components).collect();
-        ranked.sort_by_key(|(rank, _)| *rank);
-        let components = ranked.into_iter().map(|(_, component)| component).collect();
-        Ok(Self {
-            components,
-            properties,
-            folder: path.parent().unwrap_or(path).to_owned(),
-            spelling: Spelling::default(),
-        })
-    }
-}
-
-fn check_names(components: &[Component]) -> Result<()> {
-    let (mut names, mut datasets) = (HashMap::new(), HashMap::new());
-    for component in components {
-        if let Some(other) = names.insert(&component.name, component.type_name) {
-            let message =
-                format!("duplicate component: a `{other}` node is also called `{}`", component.name);
-            return Err(
-                component.blame(Error::new(message).with_help("give each node its own name".to_owned()))
-            );
-        }
-        for dataset in component.datasets() {
-            // SQL ignores the case of a table's name.
-            if let Some(other) = datasets.insert(dataset.to_lowercase(), &component.name) {
-                let error = Error::new(format!(
-                    "two datasets are named `{dataset}`: `{other}` already publishes one"
-                ));
-                let help = "a dataset is named component_stream; rename a component or a stream".to_owned();
-                return Err(component.blame(error.with_help(help).in_setting("publish")));
-            }
-        }
-    }
-    Ok(())
-}
-
-fn find_publishers(components: &mut [Component]) -> Result<()> {
-    let published: indexmap::IndexMap<String, Vec<String>> =
-        components.iter().map(|component| (component.name.clone(), component.streams.clone())).collect();
-    for component in components {
-        for (at, Subscription { component: from, stream, publisher }) in
-            component.subscriptions.iter_mut().enumerate()
-        {
-            let error = match published.get_full(from) {
-                Some((position, _, streams)) if streams.contains(stream) => {
-                    *publisher = position;
-                    continue;
-                }
-                Some((.., streams)) => {
-                    let help = suggest(stream, streams).unwrap_or(format!("add `{stream}` to its `publish`"));
-                    Error::new(format!("`{from}` does not publish a stream `{stream}`")).with_help(help)
-                }
-                None => {
-                    let others = published.keys().filter(|name| **name != component.name);
-                    Error::new(format!("there is no component `{from}`")).with_help(suggest(from, others))
-                }
-            };
-            return Err(error.in_setting(format!("subscribe[{at}]")).in_component(&component.name));
-        }
-    }
-    Ok(())
-}
-
-/// The place of each component in the order of running.
-fn ranks(components: &[Component]) -> Result<Vec<usize>> {
-    let mut waiting: Vec<usize> = components.iter().map(|component| component.subscriptions.len()).collect();
-    let mut subscribers = vec![Vec::new(); components.len()];
-    for (at, component) in components.iter().enumerate() {
-        component.subscriptions.iter().for_each(|subscription| subscribers[subscription.publisher].push(at));
-    }
-    let mut ready: BinaryHeap<_> =
-        (0..components.len()).filter(|at| waiting[*at] == 0).map(Reverse).collect();
-    let (mut ranks, mut ranked) = (vec![0; components.len()], 0);
-    while let Some(Reverse(at)) = ready.pop() {
-        (ranks[at], ranked) = (ranked, ranked + 1);
-        for &subscriber in &subscribers[at] {
-            waiting[subscriber] -= 1;
-            if waiting[subscriber] == 0 {
-                ready.push(Reverse(subscriber));
-            }
-        }
-    }
-    match waiting.iter().position(|count| *count > 0) {
-        Some(stuck) => Err(cycle(components, &waiting, stuck)),
-        None => Ok(ranks),
-    }
-}
-
-/// Going upstream from a node that never became ready must come back to one already passed.
-fn cycle(components: &[Component], waiting: &[usize], mut at: usize) -> Error {
-    let mut trail = indexmap::IndexSet::new();
-    while trail.insert(at) {
-        let mut publishers = components[at].subscriptions.iter().map(|subscription| subscription.publisher);
-        at = publishers.find(|publisher| waiting[*publisher] > 0).unwrap_or(at);
-    }
-    let round = trail.iter().skip_while(|passed| **passed != at).chain([&at]);
-    let mut names: Vec<&str> = round.map(|at| components[*at].name.as_str()).collect();
-    names.reverse();
-    components[at].blame(
-        Error::new(format!("the subscriptions form a cycle: {}", names.join(" -> "))).in_setting("subscribe"),
-    )
 }

@@ -26,12 +26,43 @@ pub struct Fault {
     /// The line of the file, counted from 1. It is never quoted: it may hold a password.
     pub line: Option<usize>,
     pub component: Option<String>,
+    /// The place of that node in the file's list, which tells namesakes apart.
+    pub position: Option<usize>,
     /// A path such as `statement_list[1].statement`.
     pub setting: Option<String>,
     pub excerpt: Option<Excerpt>,
     pub remedy: Option<Remedy>,
     /// Whether it is an outage, which may be over later.
     pub is_passing: bool,
+    pub flaw: Option<Flaw>,
+}
+
+/// Why a settings struct was refused, for mending what it was read from.
+#[derive(Debug, Clone)]
+pub enum Flaw {
+    UnknownKey(String, &'static [&'static str]),
+    UnknownChoice(String, &'static [&'static str]),
+    Missing(&'static str),
+}
+
+impl Fault {
+    /// The first name that the message quotes.
+    pub fn subject(&self) -> Option<&str> {
+        self.message.split('`').nth(1)
+    }
+
+    pub fn unknown_table(&self) -> Option<&str> {
+        self.subject().filter(|_| self.message.starts_with("unknown table `"))
+    }
+
+    pub fn unknown_function(&self) -> Option<&str> {
+        self.subject().filter(|_| self.message.starts_with("unknown function `"))
+    }
+
+    pub fn unknown_column(&self) -> Option<&str> {
+        let (before, name) = self.message.split_once("column `")?;
+        name.split('`').next().filter(|_| matches!(before, "unknown " | "the dataset has no "))
+    }
 }
 
 /// The part of a statement that is at fault.
@@ -89,7 +120,12 @@ impl Error {
                 Err(error) => errors.push(error),
             }
         }
-        errors.into_iter().reduce(Self::and).map_or(Ok(values), Err)
+        Self::any(errors).map(|()| values)
+    }
+
+    /// Fails with all of `errors`, if there are any.
+    pub fn any(errors: impl IntoIterator<Item = impl Into<Self>>) -> Result<()> {
+        errors.into_iter().map(Into::into).reduce(Self::and).map_or(Ok(()), Err)
     }
 
     /// The faults of both.
@@ -116,6 +152,11 @@ impl Error {
     /// Adds a fact to the message.
     pub fn followed_by(mut self, fact: impl std::fmt::Display) -> Self {
         self.first.message += &format!("; {fact}");
+        self
+    }
+
+    pub(crate) fn with_flaw(mut self, flaw: Flaw) -> Self {
+        self.first.flaw = Some(flaw);
         self
     }
 

@@ -7,6 +7,7 @@ mod dag;
 mod erased;
 mod error;
 mod exec;
+mod inspect;
 mod label;
 mod load;
 mod node;
@@ -20,22 +21,26 @@ mod secret;
 mod source;
 mod state;
 mod stream;
+mod wiring;
 
 pub use context::{Background, Context};
 pub use dag::Dag;
 pub use erased::Erased;
-pub use error::{Error, Excerpt, Fault, Remedy, Result};
+pub use error::{Error, Excerpt, Fault, Flaw, Remedy, Result};
 pub use exec::{Batches, Ledger, Packed, Part, Rows, parts, unordered_parts, unpacked};
+pub use inspect::{Edge, Findings, Graph, Kind, Rehearsal, Vertex, check, explain, indented, json_schema};
 pub use label::{Label, Step};
-pub use load::{Interval, Properties, Resolver, Variables, load, parse_settings};
-pub use node::{Committed, Input, Node, Offline, Output, Staged, Transform};
+pub use load::{
+    Document, Draft, Interval, Origin, Properties, Resolver, Variables, load, parse_settings, read,
+};
+pub use node::{Committed, Input, Node, Offline, Output, Review, Staged, Transform};
 pub use plan::{Datasets, REJECTED_PREFIX};
 pub use reference::node_reference;
 pub use registry::Registry;
-pub use run::{Gauge, Line, Options, Progress, Summary, run};
+pub use run::{Gauge, Line, Options, Passage, Progress, Summary, run};
 pub use schedule::{Cursor, CursorStore, FolderCursor, Persistence, Plan, Scheduler};
 pub use secret::Secret;
-pub use source::{FieldPath, FirstRows, Grouping, Groups, Measure, Scan, Source};
+pub use source::{Constant, FieldPath, FirstRows, Grouping, Groups, Measure, Scan, Source};
 pub use state::StateFolder;
 pub use stream::{
     Advance, Feed, LANE_COLUMN, Lane, Metrics, News, Position, Start, StreamInput, StreamOptions, run_stream,

@@ -4,13 +4,13 @@ use std::any::Any;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::datatypes::{Fields, SchemaRef};
 use punchline_sql::Table;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::{Context, Datasets, Result, Rows, Source, StreamInput, Summary};
+use crate::{Context, Datasets, Error, Result, Rows, Source, StreamInput, Summary};
 
 /// A node type. Its doc comments, and its fields', are the reference that users read.
 pub trait Node: DeserializeOwned + JsonSchema + 'static {
@@ -24,6 +24,11 @@ pub trait Node: DeserializeOwned + JsonSchema + 'static {
     /// Brings the settings into the form of the struct, where they have several.
     fn tidy(_settings: &mut Map<String, Value>) -> Result<()> {
         Ok(())
+    }
+
+    /// The map of options in which `key` belongs, if it is found among the settings themselves.
+    fn home_of(_key: &str) -> Option<&'static str> {
+        None
     }
 }
 
@@ -39,7 +44,17 @@ pub trait Input: Send + Sync {
         Ok(Offline::Unknown)
     }
 
-    /// Itself, if it has no end. A run then follows it, and [`Self::open`] only shows its columns.
+    /// The columns that its settings give, whatever its data and its other settings are.
+    fn declared_columns(&self, _context: &Context) -> Option<SchemaRef> {
+        None
+    }
+
+    /// Those of its `rejected` stream, if it fills that only while it is followed.
+    fn rejected_columns(&self) -> Option<Fields> {
+        None
+    }
+
+    /// Itself, if it has no end. A run then follows it, and [`Self::open`] gives what it holds now.
     fn as_stream(&self) -> Option<&dyn StreamInput> {
         None
     }
@@ -49,10 +64,12 @@ pub trait Input: Send + Sync {
 pub enum Offline {
     /// Its data is on this machine.
     Opened(Arc<dyn Source>),
-    /// Its settings give its columns.
-    Columns(SchemaRef),
+    /// Its settings give its columns, and this source has no rows.
+    Columns(Arc<dyn Source>),
     /// Only its server knows its columns.
     Unknown,
+    /// Its settings have faults, in spite of which it can tell something.
+    Despite(Error, Box<Offline>),
 }
 
 /// A node that makes datasets from others.
@@ -71,6 +88,53 @@ pub trait Transform: Send + Sync {
         datasets: &mut Datasets,
         context: &Context,
     ) -> Result<Vec<Table>>;
+
+    /// In place of [`Self::plan`], when it has faults or its `inputs` are [known only in
+    /// part](Table::unknown): finds what is certainly wrong, apart from what [`Self::check`] finds.
+    fn review(
+        &self,
+        _inputs: Vec<(String, Table)>,
+        _streams: &[String],
+        _context: &Context,
+    ) -> Result<Review> {
+        Ok(Review::default())
+    }
+
+    /// The SQL that its settings hold.
+    fn written_sql(&self) -> Vec<&str> {
+        Vec::new()
+    }
+}
+
+/// What a transform can tell without being planned.
+#[derive(Default)]
+pub struct Review {
+    pub faults: Vec<Error>,
+    /// What is known of the columns of each stream, if anything.
+    pub tables: Vec<Table>,
+}
+
+/// Takes the place of a node of an unknown type, so that the others can be checked.
+pub(crate) struct Unreadable;
+
+impl Transform for Unreadable {
+    fn check(&self, _: &[String], _: &[String], _: &Context) -> Result<()> {
+        Ok(())
+    }
+
+    fn skips_empty(&self) -> bool {
+        false
+    }
+
+    fn plan(
+        &self,
+        _: Vec<(String, Table)>,
+        _: &[String],
+        _: &mut Datasets,
+        _: &Context,
+    ) -> Result<Vec<Table>> {
+        Err(Error::new("the node could not be read"))
+    }
 }
 
 /// A node that takes rows out.

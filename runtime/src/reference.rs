@@ -50,6 +50,19 @@ fn rows(object: &Value, root: &Value, prefix: &str, text: &mut String) {
     }
 }
 
+/// What the page says of `setting`, a path in the node whose schema is `root`.
+pub(crate) fn describe(root: &Value, setting: &str) -> Option<String> {
+    let (mut schema, mut described) = (root, None);
+    for key in setting.split('.').filter_map(|step| step.split('[').next()) {
+        let object = resolve(schema, root);
+        let object = object.get("items").map_or(object, |item| resolve(item, root));
+        let Some(member) = object["properties"].get(key) else { break };
+        (schema, described) = (member, Some(key));
+    }
+    let meaning = schema["description"].as_str()?.replace('\n', " ");
+    Some(format!("`{}` ({}): {meaning}", described?, type_name(schema, root)))
+}
+
 /// The schema behind a reference or an `Option`.
 fn resolve<'a>(schema: &'a Value, root: &'a Value) -> &'a Value {
     let referenced = schema["$ref"].as_str().and_then(|path| root.pointer(path.trim_start_matches('#')));

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::load::{out_of_reach, parse_settings};
 use crate::node::{Input, Node, Output, Transform};
-use crate::{Error, Result};
+use crate::{Error, Flaw, Result};
 
 /// A node with its settings read, and its type erased.
 pub(crate) enum Role {
@@ -20,8 +20,19 @@ pub(crate) struct NodeType {
     pub aliases: &'static [&'static str],
     pub data_setting: Option<&'static str>,
     pub is_input: bool,
+    /// Those of its settings, aliases included.
+    pub keys: &'static [&'static str],
+    pub home_of: fn(&str) -> Option<&'static str>,
     pub schema: fn() -> Schema,
     pub build: fn(&Value) -> Result<Role>,
+}
+
+impl NodeType {
+    /// Whether `key` is a setting, or another spelling that the node [tidies](Node::tidy) into one.
+    pub fn takes(&self, key: &str) -> bool {
+        let is_refused = |error: Error| matches!(error.flaw, Some(Flaw::UnknownKey(..)));
+        self.keys.contains(&key) || !(self.build)(&serde_json::json!({ key: "" })).is_err_and(is_refused)
+    }
 }
 
 #[derive(Default)]
@@ -49,6 +60,8 @@ impl Registry {
             aliases: N::ALIASES,
             data_setting: N::DATA_SETTING,
             is_input,
+            keys: crate::load::keys_of(|probe| build(probe).map(drop)),
+            home_of: N::home_of,
             schema,
             build,
         });

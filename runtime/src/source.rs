@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
+use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::logical_expr::{Expr, SortExpr};
 use datafusion::physical_plan::ExecutionPlan;
 
-use crate::Result;
+use crate::{Error, Result};
 
 /// Names that lead from a column, or a struct, to a field inside it. The empty path is the whole.
 pub type FieldPath = Vec<String>;
@@ -76,9 +78,47 @@ pub trait Source: std::fmt::Debug + Send + Sync {
         None
     }
 
+    /// For `explain`: what the scans so far ask of a server, word for word, and why they ask no more.
+    fn requests(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// What the summary should say of the scans so far, such as how many records were dropped.
     fn note(&self) -> Option<String> {
         None
+    }
+}
+
+/// Adds what one of `sources` knows of the name that a statement failed on.
+pub(crate) fn explain_missing<'a>(
+    error: Error,
+    mut sources: impl Iterator<Item = &'a Arc<dyn Source>>,
+) -> Error {
+    let name = error.excerpt.as_ref().and_then(|excerpt| excerpt.text.get(excerpt.span.clone()));
+    let name = name.filter(|_| error.unknown_table().is_none());
+    match name.and_then(|name| sources.find_map(|source| source.explain_missing(name))) {
+        Some(help) => error.with_help(help),
+        None => error,
+    }
+}
+
+/// Rows that are in memory.
+#[derive(Debug)]
+pub struct Constant(pub RecordBatch);
+
+#[async_trait]
+impl Source for Constant {
+    fn schema(&self) -> SchemaRef {
+        self.0.schema()
+    }
+
+    async fn scan(&self, scan: Scan<'_>, _: &dyn Session) -> Result<Arc<dyn ExecutionPlan>> {
+        let rows = self.0.project(scan.columns)?;
+        Ok(MemorySourceConfig::try_new_exec(&[vec![rows.clone()]], rows.schema(), None)?)
+    }
+
+    fn is_cheap_to_reread(&self) -> bool {
+        true
     }
 }
 

@@ -67,9 +67,13 @@ pub fn meant<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) -> O
         let other =
             Some(plain(known.as_ref())).filter(|other| other.len().abs_diff(name.len()) <= allowed)?;
         let slips = strsim::osa_distance(&name, &other);
-        (slips <= allowed && slips < name.len().max(other.len())).then_some((slips, known))
+        (slips <= allowed && slips < name.len().max(other.len())).then_some((slips, other, known))
     });
-    near.min_by_key(|(slips, _)| *slips).map(|(_, known)| known)
+    let mut near: Vec<_> = near.collect();
+    near.sort_by_key(|(slips, ..)| *slips);
+    let mut near = near.into_iter();
+    let (least, nearest, meant) = near.next()?;
+    near.all(|(slips, other, _)| slips > least || other == nearest).then_some(meant)
 }
 
 /// Advice for a name that is not one of `known`: the nearest, or else what there is.

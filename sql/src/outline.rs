@@ -66,6 +66,11 @@ impl Table {
         Self::of_columns(&vec![types::field(ANY_COLUMNS, DataType::Null)].into())
     }
 
+    /// Whether the name and the type of every column are known.
+    pub fn is_complete(&self) -> bool {
+        self.plan.schema().fields().iter().all(|column| !column.data_type().is_null())
+    }
+
     /// Without what stands for columns that are not known.
     pub fn known_part(&self) -> Result<Self> {
         let schema = self.schema();

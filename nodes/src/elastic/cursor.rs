@@ -9,7 +9,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::client::{Client, Method, Outcome, Request, check_index_name, escape, with_connection};
+use super::client::{Client, Method, Request, check_index_name, escape, with_connection};
+use crate::http::Outcome;
 
 const DEFAULT_INDEX: &str = "platform-plan-cursor";
 /// The server's own limit on the hits of a search.

@@ -32,6 +32,7 @@ macro_rules! with_topic {
         $(#[$attribute])*
         #[derive(serde::Deserialize, schemars::JsonSchema)]
         #[serde(deny_unknown_fields)]
+        #[schemars(extend("patternProperties" = { "^(bootstrap|kafka|group|ssl|security|sasl)([._]|$)": {} }))]
         pub struct $name {
             /// The name of the topic.
             topic: String,
@@ -92,7 +93,7 @@ pub fn gather_properties(settings: &mut Map<String, Value>) -> Result<()> {
 }
 
 #[derive(JsonSchema)]
-#[schemars(with = "String")]
+#[schemars(extend("x-other-form" = { "type": "object" }))]
 pub struct Broker(String);
 
 impl<'de> Deserialize<'de> for Broker {

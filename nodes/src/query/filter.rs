@@ -56,6 +56,7 @@ pub struct Rule {
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(extend("x-other-form" = { "enum": ["==", "<>"] }))]
 enum Operator {
     #[serde(rename = "=", alias = "==")]
     Equal,

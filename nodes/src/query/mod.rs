@@ -4,12 +4,13 @@
 //! quotes names and values and remembers which setting each part came from.
 
 mod filter;
+mod review;
 mod scope;
 mod settings;
 mod statement;
 mod text;
 
-use punchline_runtime::{Context, Datasets, Error, Node, Result, Transform};
+use punchline_runtime::{Context, Datasets, Error, Node, Result, Review, Transform};
 use punchline_sql::{Table, suggest};
 pub use settings::Query;
 pub use text::string;
@@ -58,13 +59,15 @@ impl Transform for Query {
         if subscribed.is_empty() {
             return Err(Error::new("`query` must subscribe to a stream").in_setting("subscribe"));
         }
-        self.tables(&subscribed.iter().map(String::as_str).collect::<Vec<_>>())?;
-        for (at, column) in self.columns.iter().enumerate() {
-            column.check().map_err(|error| error.in_setting(format!("columns[{at}]")))?;
-        }
-        self.filter
+        let tables = self.tables(&subscribed.iter().map(String::as_str).collect::<Vec<_>>()).map(drop);
+        let columns = self.columns.iter().enumerate();
+        let columns = columns
+            .map(|(at, column)| column.check().map_err(|error| error.in_setting(format!("columns[{at}]"))));
+        let filter = self
+            .filter
             .iter()
-            .try_for_each(|filter| filter.check(context).map_err(|error| error.in_setting("filter")))
+            .map(|filter| filter.check(context).map_err(|error| error.in_setting("filter")));
+        Error::gather(columns.chain(filter).chain([tables])).map(drop)
     }
 
     fn skips_empty(&self) -> bool {
@@ -87,7 +90,11 @@ impl Transform for Query {
             logged.clone_from(&text.sql);
         }
         Script::single(&text.sql)
-            .and_then(|script| script.plan(inputs, streams, &[], datasets, context))
+            .plan(inputs, streams, &[], datasets, context)
             .map_err(|error| text.blame(error))
+    }
+
+    fn review(&self, inputs: Vec<(String, Table)>, streams: &[String], context: &Context) -> Result<Review> {
+        review::review(self, inputs, streams, context)
     }
 }

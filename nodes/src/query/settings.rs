@@ -20,7 +20,7 @@ pub struct Query {
     #[serde(default)]
     pub(super) joins: Vec<Join>,
     /// The rows to keep: rules, or one SQL condition as a string.
-    #[schemars(with = "Option<Rules>")]
+    #[schemars(with = "Option<Rules>", extend("x-other-form" = { "type": "string" }))]
     pub(super) filter: Option<Filter>,
     /// Columns whose values make the groups.
     #[serde(default)]

@@ -177,6 +177,10 @@ impl Writer<'_> {
             let column = self.tables.find(name).ok();
             match self.groups.iter().find(|key| column.is_some() && key.source == column) {
                 Some(key) => groups.find(&key.name),
+                // A review has made it up.
+                None if let Some(column) = column.as_ref().filter(|column| column.data_type.is_null()) => {
+                    Ok(column.clone())
+                }
                 None if column.is_some() => {
                     Err(Error::new(format!("`{name}` is gone once the rows are grouped"))
                         .with_help("add it to `group_by`, or summarize it".to_owned()))

@@ -6,8 +6,10 @@
 mod archive;
 mod axis;
 mod chart;
+mod drawing;
 mod format;
 mod page;
+mod run;
 mod section;
 
 use std::any::Any;
@@ -20,6 +22,7 @@ use chart::ChartSettings;
 use format::Format;
 use punchline_runtime::{Committed, Context, Error, Node, Output, Properties, Result, Rows, Staged, Summary};
 use punchline_sql::{Settings, Table, suggest};
+pub use run::{Failure, RunReport};
 use schemars::JsonSchema;
 use section::Section;
 use serde::Deserialize;

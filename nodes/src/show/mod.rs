@@ -10,7 +10,9 @@ use datafusion::arrow::array::AsArray;
 use datafusion::logical_expr::LogicalPlanBuilder;
 use futures::TryStreamExt;
 use layout::Grid;
-use punchline_runtime::{Committed, Context, Error, Node, Output, Result, Rows, Staged};
+use punchline_runtime::{
+    Committed, Context, Dag, Error, Node, Options, Output, Rehearsal, Result, Rows, Staged, Summary,
+};
 use punchline_sql::Table;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -29,12 +31,42 @@ pub struct Show {
     show_schema: bool,
     /// A line to print first.
     title: Option<String>,
+    /// Whether to leave out the name of the dataset.
+    #[serde(skip)]
+    is_bare: bool,
 }
 
 impl Default for Show {
     fn default() -> Self {
-        Self { num_rows: 20, truncate: true, vertical: false, show_schema: false, title: None }
+        Self {
+            num_rows: 20,
+            truncate: true,
+            vertical: false,
+            show_schema: false,
+            title: None,
+            is_bare: false,
+        }
     }
+}
+
+impl Show {
+    /// Prints whole values, and nothing but the table.
+    pub fn bare(num_rows: u32) -> Self {
+        Self { num_rows, truncate: false, is_bare: true, ..Self::default() }
+    }
+}
+
+/// Prints the first `rows` of `dataset`, and runs no output.
+pub async fn preview(
+    dag: Dag,
+    options: Options,
+    dataset: &str,
+    rows: u32,
+    cancel: impl Future<Output = ()>,
+) -> Result<Summary> {
+    let mut rehearsal = Rehearsal::new(dag, options);
+    rehearsal.watch(dataset, Box::new(Show::bare(rows)))?;
+    rehearsal.run(cancel).await
 }
 
 impl Node for Show {
@@ -56,7 +88,9 @@ impl Output for Show {
     async fn stage(&self, rows: Rows, context: &Context) -> Result<Box<dyn Staged>> {
         let schema = rows.schema.clone();
         let mut text: String = self.title.iter().map(|title| layout::printable(title) + "\n").collect();
-        text += &format!("Show node result: {}\n", layout::printable(&rows.dataset));
+        text.extend(
+            (!self.is_bare).then(|| format!("Show node result: {}\n", layout::printable(&rows.dataset))),
+        );
 
         let mut grid = Grid::new(schema.fields().iter().map(|field| field.name().as_str()), self.truncate);
         let (mut batches, mut has_more) = (rows.in_order()?, false);
@@ -90,12 +124,17 @@ struct Printout {
 
 impl Staged for Printout {
     fn commit(self: Box<Self>) -> Result<Committed> {
-        match std::io::stdout().write_all(self.text.as_bytes()) {
-            // A reader such as `head` has seen what it wanted.
-            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-                Err(Error::new(format!("cannot write to standard output: {error}")))
-            }
-            _ => Ok(Committed { rows: self.rows, note: None }),
+        print(&self.text).map(|()| Committed { rows: self.rows, note: None })
+    }
+}
+
+/// Writes `text` on standard output.
+pub fn print(text: &str) -> Result<()> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        // A reader such as `head` has seen what it wanted.
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Error::new(format!("cannot write to standard output: {error}")))
         }
+        _ => Ok(()),
     }
 }

@@ -1,5 +1,6 @@
 //! The `sql` node: statements in Spark SQL.
 
+mod lone;
 mod lookups;
 mod script;
 mod secrets;
@@ -8,10 +9,12 @@ mod udf;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use punchline_runtime::{Context, Datasets, Error, Node, Result, Transform};
+pub use lone::run_statement;
+use punchline_runtime::{Context, Datasets, Error, Node, Result, Review, Transform};
 use punchline_sql::{Table, UserFunction};
 use schemars::JsonSchema;
 pub(crate) use script::{Script, is_same};
+pub use secrets::for_terminal;
 pub(crate) use secrets::{Reader, without_secrets};
 use serde::Deserialize;
 use udf::Registration;
@@ -66,7 +69,7 @@ impl Node for Sql {
 impl Sql {
     fn script(&self) -> Result<Script<'_>> {
         match (&self.statement, &self.statement_list) {
-            (Some(statement), None) => Script::single(statement),
+            (Some(statement), None) => Ok(Script::single(statement)),
             (None, Some(entries)) => Script::list(entries),
             (Some(_), Some(_)) => Err(Error::new("set `statement` or `statement_list`, not both")),
             (None, None) => Err(Error::new("`statement` or `statement_list` is required")),
@@ -77,15 +80,15 @@ impl Sql {
         let found = self.register_udf.iter().enumerate().map(|(at, registration)| {
             registration.find(context).map_err(|error| error.in_setting(format!("register_udf[{at}]")))
         });
-        found.collect()
+        Error::gather(found)
     }
 }
 
 impl Transform for Sql {
     fn check(&self, subscribed: &[String], streams: &[String], context: &Context) -> Result<()> {
-        self.script()?.check(subscribed, streams)?;
-        self.with_lookups(context)?;
-        self.functions(context).map(drop)
+        let statements = self.script().and_then(|script| script.check(subscribed, streams));
+        Error::gather([statements, self.with_lookups(context).map(drop), self.functions(context).map(drop)])
+            .map(drop)
     }
 
     fn skips_empty(&self) -> bool {
@@ -106,5 +109,29 @@ impl Transform for Sql {
             datasets,
             &*self.with_lookups(context)?,
         )
+    }
+
+    fn review(&self, inputs: Vec<(String, Table)>, streams: &[String], context: &Context) -> Result<Review> {
+        let Ok(script) = self.script() else { return Ok(Review::default()) };
+        let (functions, own) = (self.functions(context).unwrap_or_default(), self.with_lookups(context).ok());
+        let mut review = script.review(inputs, streams, &functions, own.as_deref().unwrap_or(context))?;
+        // What `check` has refused, a statement cannot find.
+        let is_lookup = |fault: &Error| {
+            fault.excerpt.as_ref().is_some_and(|at| {
+                at.text
+                    .get(at.span.clone())
+                    .is_some_and(|call| call.to_lowercase().starts_with("mmdb_lookup"))
+            })
+        };
+        review.faults.retain(|fault| own.is_some() || !is_lookup(fault));
+        let is_registered =
+            |name: &str| self.register_udf.iter().any(|each| is_same(&each.function_name, name));
+        review.faults.retain(|fault| !fault.unknown_function().is_some_and(is_registered));
+        Ok(review)
+    }
+
+    fn written_sql(&self) -> Vec<&str> {
+        let listed = self.statement_list.iter().flatten().map(|entry| &entry.statement);
+        self.statement.iter().chain(listed).map(String::as_str).collect()
     }
 }

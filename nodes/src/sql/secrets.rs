@@ -46,6 +46,11 @@ pub fn without_secrets(sql: &str, reader: Reader, variables: &Variables, setting
     shown
 }
 
+/// Text that quotes SQL, as it may be shown to whoever gave the `variables`.
+pub fn for_terminal(text: &str, variables: &Variables) -> String {
+    without_secrets(text, Reader::Log, variables, &Settings::new(chrono::DateTime::UNIX_EPOCH))
+}
+
 fn hidden(reader: Reader, variables: &Variables) -> impl Iterator<Item = (String, String)> {
     let is_secret = |name: &str| {
         !["PWD", "OLDPWD"].contains(&name)

@@ -1,8 +1,13 @@
 //! From a file to a validated [`Dag`].
 
+mod damage;
 mod dialect;
 mod interval;
+mod lines;
+mod mend;
 mod nodes;
+mod origin;
+pub(crate) mod path;
 mod properties;
 mod resolver;
 mod settings;
@@ -11,21 +16,26 @@ mod variables;
 
 use std::io::Read;
 use std::path::Path;
+use std::sync::Arc;
 
-use punchline_sql::suggest;
+use punchline_sql::meant;
 use serde_json::{Map, Value};
 
+pub(crate) use damage::Damage;
 pub(crate) use dialect::{Spelling, is_resource, out_of_reach};
 pub use interval::Interval;
 pub(crate) use nodes::InputSettings;
+pub use origin::Origin;
 pub use properties::Properties;
 pub use resolver::Resolver;
 pub(crate) use resolver::Scope;
+pub(crate) use settings::keys_of;
 pub use settings::parse_settings;
 pub(crate) use syntax::Tree;
 pub use variables::Variables;
 
-use crate::{Dag, Error, Registry, Result};
+use crate::dag::Component;
+use crate::{Dag, Error, Graph, Registry, Result, wiring};
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 
@@ -36,24 +46,96 @@ const PROPERTY_KEYS: [&str; 2] = ["spark_settings", "settings"];
 
 /// Reads the punchline at `path`, and checks all that can be checked without its data.
 pub fn load(path: &Path, variables: &Variables, registry: &Registry) -> Result<Dag> {
-    let (top, variables) = read_tree(path, variables, syntax::is_punchline)?;
-    let dialect::Translation { top, spelling, faults } = dialect::translate(top, path, &variables)?;
-    Error::gather::<()>(faults.into_iter().map(Err))?;
-    let dag = read_dag(top, path, &variables, registry).map_err(|error| spelling.restore(error))?;
-    Ok(Dag { spelling, ..dag })
+    read(path, variables, registry)?.finish()
 }
 
-/// The tree of a file in any syntax, and the variables as they still apply to it. Of two syntaxes that
-/// can read it, the right one gives a tree that `is_meant`.
+/// A punchline as far as it could be read, with what was probably meant in the place of its faults.
+pub struct Draft {
+    pub(crate) dag: Dag,
+    pub(crate) faults: Vec<Error>,
+}
+
+impl Draft {
+    pub fn graph(&self) -> Graph {
+        Graph::of(&self.dag)
+    }
+
+    pub fn finish(self) -> Result<Dag> {
+        Error::any(self.faults).map(|()| self.dag)
+    }
+}
+
+/// It fails only if the file has no nodes that can be told apart.
+pub fn read(path: &Path, variables: &Variables, registry: &Registry) -> Result<Draft> {
+    let Document { tree, variables, mut origin, unfilled } =
+        Document::read(path, variables, syntax::is_punchline)?;
+    let translation = dialect::translate(tree, path, &variables).map_err(|error| origin.add_lines(error))?;
+    origin.spelling = translation.spelling;
+    let mut faults = Vec::new();
+    let dag = read_dag(translation.top, &variables, registry, &mut faults);
+    let (mut components, properties) = dag.map_err(|error| origin.place(error))?;
+    for fault in translation.faults.iter().flat_map(Error::each) {
+        let is_blamed = |component: &&mut Component| fault.component.as_ref() == Some(&component.name);
+        for component in components.iter_mut().filter(is_blamed) {
+            (component.damage.is_faulty, component.damage.is_incomplete) = (true, true);
+        }
+    }
+    let components = wiring::connect(components, &mut faults);
+    faults.retain(|fault| unfilled.iter().all(|told| told.message != fault.message));
+    let own = Error::any(faults).map_err(|error| origin.spelling.restore(error)).err();
+    let all = Error::any(unfilled.into_iter().chain(translation.faults).chain(own));
+    let faults = Vec::from_iter(all.map_err(|error| origin.add_lines(error)).err());
+    let folder = path.parent().unwrap_or(path).to_owned();
+    Ok(Draft { dag: Dag { components, properties, folder, origin: Arc::new(origin) }, faults })
+}
+
+/// A file in any syntax.
+pub struct Document {
+    pub tree: Map<String, Value>,
+    pub origin: Origin,
+    /// As they still apply to the tree.
+    variables: Variables,
+    unfilled: Vec<Error>,
+}
+
+impl Document {
+    /// Of two syntaxes that can read it, the right one gives a tree that `is_meant`.
+    pub fn open(
+        path: &Path,
+        variables: &Variables,
+        is_meant: fn(&Map<String, Value>) -> bool,
+    ) -> Result<Self> {
+        let mut document = Self::read(path, variables, is_meant)?;
+        Error::any(std::mem::take(&mut document.unfilled)).map_err(|error| error.in_file(path))?;
+        Ok(document)
+    }
+
+    fn read(path: &Path, variables: &Variables, is_meant: fn(&syntax::Tree) -> bool) -> Result<Self> {
+        let text = read_text(path).map_err(|error| error.in_file(path))?;
+        let parsed = syntax::parse(&text, path, variables, is_meant).map_err(|error| error.in_file(path));
+        let syntax::Parsed { tree, syntax, unfilled } = parsed?;
+        let variables =
+            if syntax == syntax::Syntax::Hocon { variables.after_hocon() } else { variables.clone() };
+        let origin = Origin { path: Some(path.to_owned()), text, syntax, ..Origin::default() };
+        Ok(Self { tree, origin, variables, unfilled })
+    }
+}
+
+/// The tree of a [`Document`], and the variables as they still apply to it.
 pub(crate) fn read_tree(
     path: &Path,
     variables: &Variables,
     is_meant: fn(&syntax::Tree) -> bool,
 ) -> Result<(syntax::Tree, Variables)> {
-    syntax::parse(&read_text(path)?, path, variables, is_meant)
+    Document::open(path, variables, is_meant).map(|document| (document.tree, document.variables))
 }
 
-fn read_dag(mut top: syntax::Tree, path: &Path, variables: &Variables, registry: &Registry) -> Result<Dag> {
+fn read_dag(
+    mut top: syntax::Tree,
+    variables: &Variables,
+    registry: &Registry,
+    faults: &mut Vec<Error>,
+) -> Result<(Vec<Component>, Properties)> {
     if top.get("runtime").is_some_and(|runtime| runtime == "storm") {
         let help = "only Spark punchlines run here: `spark`, `pyspark` or `*`".to_owned();
         return Err(Error::new("Storm punchlines are not supported").with_help(help).in_setting("runtime"));
@@ -61,18 +143,26 @@ fn read_dag(mut top: syntax::Tree, path: &Path, variables: &Variables, registry:
     let mut properties = Properties::default();
     for key in PROPERTY_KEYS {
         let mut value = top.remove(key).unwrap_or_default();
-        let read =
-            variables.fill(&mut value, false).and_then(|()| parse_settings::<Option<Properties>>(&value));
-        properties.0.extend(read.map_err(|error| error.in_setting(key))?.unwrap_or_default().0);
+        match variables.fill(&mut value, false).and_then(|()| parse_settings::<Option<Properties>>(&value)) {
+            Ok(read) => properties.0.extend(read.unwrap_or_default().0),
+            Err(error) => faults.extend(error.in_setting(key).each().cloned().map(Error::from)),
+        }
+    }
+    let misspelt =
+        top.iter().find(|(_, value)| value[0].get("component").is_some()).map(|(key, _)| key.clone());
+    if let Some(key) = misspelt.filter(|_| DAG_KEYS.iter().all(|key| !top.contains_key(*key))) {
+        let help = format!("`{key}`: did you mean `{}`?", meant(&key, DAG_KEYS).unwrap_or(DAG_KEYS[0]));
+        faults.push(no_nodes().with_help(help).in_setting(&key));
+        let nodes = top.remove(&key).unwrap_or_default();
+        top.insert(DAG_KEYS[0].to_owned(), nodes);
     }
     let (key, list) = node_list(&top)?;
-    let nodes = list.iter().enumerate().map(|(at, node)| {
-        nodes::read(node, variables, registry).map_err(|error| match error.component {
-            Some(_) => error,
-            None => error.in_setting(format!("{key}[{at}]")),
-        })
+    let components = list.iter().enumerate().map(|(at, node)| {
+        let (component, own) = nodes::read(node, (key, at), variables, registry);
+        faults.extend(own);
+        component
     });
-    Dag::new(nodes.collect::<Result<_>>()?, properties, path)
+    Ok((components.collect(), properties))
 }
 
 fn read_text(path: &Path) -> Result<String> {
@@ -94,16 +184,15 @@ fn read_text(path: &Path) -> Result<String> {
 fn node_list(top: &Map<String, Value>) -> Result<(&'static str, &[Value])> {
     let found: Vec<_> = DAG_KEYS.into_iter().filter_map(|key| Some((key, top.get(key)?))).collect();
     match found[..] {
-        [(_, Value::Array(_)), (_, Value::Array(_))] => {
-            Err(Error::new("both `dag` and `job` list nodes")
-                .with_help("put them all under `dag`".to_owned()))
-        }
+        [(_, Value::Array(_)), (_, Value::Array(_))] => Err(Error::new("both `dag` and `job` list nodes")
+            .with_help("put them all under `dag`".to_owned())
+            .in_setting("job")),
         [(key, Value::Array(nodes)), ..] if !nodes.is_empty() => Ok((key, nodes)),
         [(key, _), ..] => Err(Error::new("expected a list of one or more nodes").in_setting(key)),
-        [] => {
-            let misspelt = top.iter().find(|(_, value)| value[0].get("component").is_some());
-            let help = misspelt.and_then(|(key, _)| Some(format!("`{key}`: {}", suggest(key, DAG_KEYS)?)));
-            Err(Error::new("the file has no `dag`, the list of nodes").with_help(help))
-        }
+        [] => Err(no_nodes().at_line(1)),
     }
+}
+
+fn no_nodes() -> Error {
+    Error::new("the file has no `dag`, the list of nodes")
 }

@@ -9,10 +9,19 @@ use serde::de::value::StrDeserializer;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Expected, Unexpected, Visitor};
 use serde_json::Value;
 
+use crate::error::Flaw;
 use crate::{Error, Result};
 
 pub fn parse_settings<T: DeserializeOwned>(settings: &Value) -> Result<T> {
     T::deserialize(Loose(settings))
+}
+
+/// Every key that the struct behind `read` takes, aliases included. Serde tells them only in a refusal.
+pub(crate) fn keys_of(read: impl Fn(&Value) -> Result<()>) -> &'static [&'static str] {
+    match read(&serde_json::json!({ "": true })).map_err(|error| error.flaw.clone()) {
+        Err(Some(Flaw::UnknownKey(_, known))) => known,
+        _ => &[],
+    }
 }
 
 impl de::Error for Error {
@@ -45,15 +54,19 @@ impl de::Error for Error {
     }
 
     fn unknown_variant(name: &str, known: &'static [&'static str]) -> Self {
-        Self::new(format!("`{name}` is not one of `{}`", known.join("`, `"))).with_help(suggest(name, known))
+        Self::new(format!("`{name}` is not one of `{}`", known.join("`, `")))
+            .with_help(suggest(name, known))
+            .with_flaw(Flaw::UnknownChoice(name.to_owned(), known))
     }
 
     fn unknown_field(name: &str, known: &'static [&'static str]) -> Self {
-        Self::new(format!("unknown setting `{name}`")).with_help(suggest(name, known))
+        Self::new(format!("unknown setting `{name}`"))
+            .with_help(suggest(name, known))
+            .with_flaw(Flaw::UnknownKey(name.to_owned(), known))
     }
 
     fn missing_field(name: &'static str) -> Self {
-        Self::new(format!("`{name}` is required"))
+        Self::new(format!("`{name}` is required")).with_flaw(Flaw::Missing(name))
     }
 }
 

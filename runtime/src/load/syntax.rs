@@ -9,34 +9,57 @@ use super::{DAG_KEYS, PROPERTY_KEYS, Variables, node_list};
 use crate::{Error, Result};
 
 /// How deeply a file may nest. It is the HOCON library's limit, so all syntaxes share it.
-const MAX_DEPTH: usize = 128;
+pub(super) const MAX_DEPTH: usize = 128;
 
 pub(crate) type Tree = Map<String, Value>;
 
-/// The tree of a file, and the variables as they still apply to it.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Syntax {
+    #[default]
+    Hjson,
+    Hocon,
+    Yaml,
+}
+
+pub(super) struct Parsed {
+    pub tree: Tree,
+    pub syntax: Syntax,
+    /// The variables that HOCON found no value for. In the tree, each is `{{ key }}`.
+    pub unfilled: Vec<Error>,
+}
+
 pub(super) fn parse(
     text: &str,
     path: &Path,
     variables: &Variables,
     is_meant: fn(&Tree) -> bool,
-) -> Result<(Tree, Variables)> {
-    let as_hocon = || Ok((object(hocon(text, path, variables)?)?, variables.after_hocon()));
-    let as_hjson = || Ok((object(hjson(text)?)?, variables.clone()));
+) -> Result<Parsed> {
+    let read = |syntax| {
+        let mut unfilled = Vec::new();
+        let value = match syntax {
+            Syntax::Hjson => hjson(text),
+            Syntax::Hocon => hocon(text, path, variables, &mut unfilled),
+            Syntax::Yaml => yaml(text),
+        };
+        Ok(Parsed { tree: object(value?)?, syntax, unfilled })
+    };
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    let [named, other]: [&dyn Fn() -> Result<(Tree, Variables)>; 2] = match extension.as_str() {
-        "yaml" | "yml" => return Ok((object(yaml(text)?)?, variables.clone())),
-        "conf" | "hocon" => [&as_hocon, &as_hjson],
-        _ => [&as_hjson, &as_hocon],
+    let [named, other] = match extension.as_str() {
+        "yaml" | "yml" => return read(Syntax::Yaml),
+        "conf" | "hocon" => [Syntax::Hocon, Syntax::Hjson],
+        _ => [Syntax::Hjson, Syntax::Hocon],
     };
     // Punch calls its Hjson files HOCON, so people name either as the other.
-    let succeeded = |read: &Result<(Tree, Variables)>| read.as_ref().is_ok_and(|(tree, _)| is_meant(tree));
-    let first = named();
+    let succeeded = |read: &Result<Parsed>| {
+        read.as_ref().is_ok_and(|read| read.unfilled.is_empty() && is_meant(&read.tree))
+    };
+    let first = read(named);
     if succeeded(&first) {
         return first;
     }
-    let second = other();
+    let second = read(other);
     // Only a file whose syntax is right gets as far as a missing variable.
-    let lacks_variable = second.as_ref().is_err_and(|error| error.setting.is_some());
+    let lacks_variable = second.as_ref().is_ok_and(|read| !read.unfilled.is_empty());
     if succeeded(&second) || (first.is_err() && lacks_variable) { second } else { first }
 }
 
@@ -58,26 +81,40 @@ fn syntax_error(syntax: &str, cause: impl std::fmt::Display, line: usize) -> Err
     Error::new(format!("invalid {syntax}: {cause}")).at_line(line)
 }
 
-fn hocon(text: &str, path: &Path, variables: &Variables) -> Result<Value> {
+fn hocon(text: &str, path: &Path, variables: &Variables, unfilled: &mut Vec<Error>) -> Result<Value> {
+    /// Each costs resolving the file again.
+    const MOST_UNFILLED: usize = 50;
+    let refusal = |error| match error {
+        hocon::HoconError::Parse(error) => syntax_error("HOCON", error.message, error.line),
+        hocon::HoconError::Resolve(error) => syntax_error("HOCON", error.message, error.line),
+        other => syntax_error("HOCON", other, 0),
+    };
     let options = hocon::ParseOptions::defaults().with_resolve_substitutions(false);
     let options = options.with_base_dir(path.parent().unwrap_or(path).to_owned());
+    let file = hocon::parse_string_with_options(text, options).map_err(refusal)?;
     // `-D` overrides the file's own value, as a system property does, but never the punchline itself.
     let overrides =
         variables.iter().filter(|(key, _)| !DAG_KEYS.contains(key) && !PROPERTY_KEYS.contains(key));
-    let overrides: String =
-        overrides.map(|(key, value)| format!("{key} = {}\n", Value::from(value))).collect();
-    let config = hocon::parse_string_with_options(text, options).and_then(|file| {
-        hocon::parse(&overrides)?.with_fallback(&file).resolve(hocon::ResolveOptions::defaults())
-    });
-    let config = config.map_err(|error| match error {
-        hocon::HoconError::Parse(error) => syntax_error("HOCON", error.message, error.line),
-        hocon::HoconError::Resolve(error) if error.message.contains("could not resolve") => {
-            Variables::missing(&error.path).at_line(error.line).in_setting(format!("${{{}}}", error.path))
+    let assignment = |key: &str, value: &str| format!("{key} = {}\n", Value::from(value));
+    let mut overrides: String = overrides.map(|(key, value)| assignment(key, value)).collect();
+    loop {
+        let config = hocon::parse(&overrides)
+            .and_then(|overrides| overrides.with_fallback(&file).resolve(hocon::ResolveOptions::defaults()));
+        match config {
+            Ok(config) => return config.deserialize().map_err(|error| syntax_error("HOCON", error, 0)),
+            Err(hocon::HoconError::Resolve(error))
+                if error.message.contains("could not resolve") && unfilled.len() < MOST_UNFILLED =>
+            {
+                let key = &error.path;
+                unfilled.push(Variables::missing(key).at_line(error.line).in_setting(format!("${{{key}}}")));
+                overrides += &assignment(key, &format!("{{{{ {key} }}}}"));
+            }
+            // The text that stands in for a value does not fit where a list or an object is wanted.
+            Err(error) => {
+                return Err(unfilled.drain(..).reduce(Error::and).unwrap_or_else(|| refusal(error)));
+            }
         }
-        hocon::HoconError::Resolve(error) => syntax_error("HOCON", error.message, error.line),
-        other => syntax_error("HOCON", other, 0),
-    })?;
-    config.deserialize().map_err(|error| syntax_error("HOCON", error, 0))
+    }
 }
 
 fn yaml(text: &str) -> Result<Value> {

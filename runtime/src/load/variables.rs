@@ -27,7 +27,7 @@ impl Variables {
     }
 
     /// These values, and any of `others` that they leave unset.
-    pub(crate) fn over(&self, mut others: BTreeMap<String, String>) -> Self {
+    pub fn over(&self, mut others: BTreeMap<String, String>) -> Self {
         others.retain(|key, _| is_name(key));
         others.extend(self.values.clone());
         Self { values: others, ..self.clone() }
@@ -64,14 +64,18 @@ impl Variables {
             Value::String(text) if is_data => *text = self.fill_text(text, is_data)?,
             Value::String(text) => *text = fill_secrets(&self.fill_text(text, is_data)?)?,
             Value::Array(elements) => {
-                for (at, element) in elements.iter_mut().enumerate() {
-                    self.fill(element, is_data).map_err(|error| error.in_setting(format!("[{at}]")))?;
-                }
+                let filled = elements.iter_mut().enumerate().map(|(at, element)| {
+                    self.fill(element, is_data).map_err(|error| error.in_setting(format!("[{at}]")))
+                });
+                Error::gather(filled)?;
             }
             Value::Object(members) => {
-                for (key, member) in members {
-                    self.fill(member, is_data).map_err(|error| error.in_setting(key))?;
-                }
+                let filled = members.iter_mut();
+                Error::gather(
+                    filled.map(|(key, member)| {
+                        self.fill(member, is_data).map_err(|error| error.in_setting(key))
+                    }),
+                )?;
             }
             _ => {}
         }
@@ -91,6 +95,7 @@ impl Variables {
         }
         let mut pieces = text.split("{{");
         let mut filled = pieces.next().unwrap_or_default().to_owned();
+        let mut missing = indexmap::IndexSet::new();
         for piece in pieces {
             // In `{{{ key }}}`, the outer braces are text.
             let inner = piece.strip_prefix('{').unwrap_or(piece);
@@ -100,11 +105,11 @@ impl Variables {
                 Some((_, Some(value), rest)) => {
                     filled.extend([&piece[..piece.len() - inner.len()], value, rest])
                 }
-                Some((key, None, _)) if !is_data => return Err(Self::missing(key)),
+                Some((key, None, _)) if !is_data => missing.extend([key]),
                 _ => filled.extend(["{{", piece]),
             }
         }
-        Ok(filled)
+        Error::any(missing.into_iter().map(Self::missing)).map(|()| filled)
     }
 }
 

@@ -43,12 +43,7 @@ pub(crate) struct Prepared {
 impl Prepared {
     pub fn new(datasets: &Datasets, roots: &[DatasetId], session: &SessionState) -> Result<Self> {
         let readers = count_readers(datasets, roots);
-        let mut optimized = optimize_all(datasets, roots, fuse(datasets, &readers, &[])?, session)?;
-        let costly = optimized.inputs_read_whole_twice(datasets)?;
-        if !costly.is_empty() {
-            optimized = optimize_all(datasets, roots, fuse(datasets, &readers, &costly)?, session)?;
-        }
-
+        let optimized = arrange(datasets, roots, &readers, session)?;
         Ok(Self { optimized, is_live: readers.iter().map(|count| *count > 0).collect() })
     }
 
@@ -67,6 +62,40 @@ impl Prepared {
         // Only its readers may keep a shared dataset running.
         producers.iter().for_each(|(table, ..)| *table.running.lock() = None);
         Ok(linked)
+    }
+}
+
+/// How a dataset's rows reach its readers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Fate {
+    Unread,
+    Fused,
+    /// Fused with each of several readers.
+    Reread,
+    Shared,
+}
+
+/// What [`link`] does with each dataset.
+pub(crate) fn fates(datasets: &Datasets, roots: &[DatasetId], session: &SessionState) -> Result<Vec<Fate>> {
+    let readers = count_readers(datasets, roots);
+    let fate = |readers: &usize| [Fate::Unread, Fate::Fused, Fate::Reread][2.min(*readers)];
+    let mut fates: Vec<Fate> = readers.iter().map(fate).collect();
+    for (table, ..) in arrange(datasets, roots, &readers, session)?.producers {
+        fates[table.id] = Fate::Shared;
+    }
+    Ok(fates)
+}
+
+fn arrange(
+    datasets: &Datasets,
+    roots: &[DatasetId],
+    readers: &[usize],
+    session: &SessionState,
+) -> Result<Optimized> {
+    let optimized = optimize_all(datasets, roots, fuse(datasets, readers, &[])?, session)?;
+    match optimized.inputs_read_whole_twice(datasets)? {
+        costly if costly.is_empty() => Ok(optimized),
+        costly => optimize_all(datasets, roots, fuse(datasets, readers, &costly)?, session),
     }
 }
 

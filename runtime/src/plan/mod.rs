@@ -9,7 +9,7 @@ mod tables;
 
 pub(crate) use datasets::DatasetId;
 pub use datasets::Datasets;
-pub(crate) use link::{Linked, Prepared, link};
+pub(crate) use link::{Fate, Linked, Prepared, fates, link};
 pub(crate) use mixed::Mixed;
 pub use mixed::REJECTED_PREFIX;
 pub(crate) use tables::InputTable;

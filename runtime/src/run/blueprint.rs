@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
+use datafusion::logical_expr::{Expr, FetchType, LogicalPlan, LogicalPlanBuilder};
 use datafusion::physical_plan::execute_stream;
 use futures::TryStreamExt;
 use punchline_sql::Table;
@@ -16,7 +16,7 @@ use crate::registry::Role;
 use crate::{Context, Dag, Datasets, Result};
 
 #[derive(Default)]
-pub(super) struct Blueprint {
+pub(crate) struct Blueprint {
     pub datasets: Datasets,
     /// By `component_stream` name.
     pub published: HashMap<String, (DatasetId, Table)>,
@@ -32,7 +32,7 @@ pub(super) struct Blueprint {
 }
 
 /// One dataset on its way to one output.
-pub(super) struct Delivery {
+pub(crate) struct Delivery {
     pub output: usize,
     pub publisher: usize,
     pub dataset: String,
@@ -64,15 +64,26 @@ impl Blueprint {
         Ok(blueprint)
     }
 
-    fn add_input(&mut self, at: usize, component: &Component, input: &InputTable) -> Result<()> {
+    pub fn add_input(&mut self, at: usize, component: &Component, input: &InputTable) -> Result<()> {
         let source = component.with_its_streams(Arc::clone(&input.source));
         let (id, table) = self.datasets.add_input(InputTable { source, ..input.clone() })?;
         self.inputs.insert(at, id);
-        self.published.extend(component.datasets().zip(self.datasets.streams_of(table, &component.streams)?));
+        let streams = component.streams.iter().zip(self.datasets.streams_of(table, &component.streams)?);
+        for (name, (stream, dataset)) in component.datasets().zip(streams) {
+            // A stream that is planned as a batch has none of the rows that only following it finds.
+            let dataset = match (stream.as_str(), component.rejected_columns()) {
+                ("late", _) if component.watermark.is_some() => self.datasets.add_empty(Some(&dataset.1))?,
+                ("rejected", Some(columns)) => {
+                    self.datasets.add_empty(Some(&Table::of_columns(&columns)?))?
+                }
+                _ => dataset,
+            };
+            self.published.insert(name, dataset);
+        }
         Ok(())
     }
 
-    fn add_output(
+    pub fn add_output(
         &mut self,
         at: usize,
         component: &Component,
@@ -99,7 +110,7 @@ impl Blueprint {
         node.check_together(&wanted)
     }
 
-    async fn add_transform(
+    pub async fn add_transform(
         &mut self,
         at: usize,
         component: &Component,
@@ -142,19 +153,41 @@ impl Blueprint {
         Ok(())
     }
 
+    /// Whether the output that got `rows` of `delivery` got all of its dataset.
+    pub fn took_whole(&self, delivery: &Delivery, rows: u64) -> bool {
+        let id = self.published[&delivery.dataset].0;
+        match &self.datasets.all[delivery.root].plan {
+            _ if delivery.root == id => true,
+            LogicalPlan::Limit(limit) if Datasets::behind(&limit.input) == Some(id) => {
+                matches!(limit.get_fetch_type(), Ok(FetchType::Literal(Some(most))) if rows < most as u64)
+            }
+            _ => false,
+        }
+    }
+
     /// The number of rows in a dataset, counting no further than `most`.
     pub async fn count(&mut self, dataset: DatasetId, most: u64, context: &Context) -> Result<u64> {
-        let rows = LogicalPlanBuilder::from(self.datasets.all[dataset].placeholder.clone());
-        let plan =
-            rows.project(Vec::<Expr>::new())?.limit(0, Some(most.min(i64::MAX as u64) as usize))?.build()?;
-        let (probe, _) = self.datasets.add(Table { plan, names: Vec::new() })?;
-        let mut count = 0;
-        for plan in link(&self.datasets, &[probe], &context.session).await?.plans {
-            let mut batches = execute_stream(plan, context.session.task_ctx())?;
-            while let Some(batch) = batches.try_next().await? {
-                count += batch.num_rows() as u64;
-            }
+        Ok(self.count_each(&[dataset], Some(most), context).await?.into_iter().sum())
+    }
+
+    pub async fn count_each(
+        &mut self,
+        ids: &[DatasetId],
+        most: Option<u64>,
+        context: &Context,
+    ) -> Result<Vec<u64>> {
+        let mut probes = Vec::new();
+        for id in ids {
+            let rows = LogicalPlanBuilder::from(self.datasets.all[*id].placeholder.clone());
+            let most = most.map(|most| most.min(i64::MAX as u64) as usize);
+            let plan = rows.project(Vec::<Expr>::new())?.limit(0, most)?.build()?;
+            probes.push(self.datasets.add(Table { plan, names: Vec::new() })?.0);
         }
-        Ok(count)
+        let counts =
+            link(&self.datasets, &probes, &context.session).await?.plans.into_iter().map(async |plan| {
+                let batches = execute_stream(plan, context.session.task_ctx())?;
+                Ok(batches.try_fold(0, async |count, batch| Ok(count + batch.num_rows() as u64)).await?)
+            });
+        futures::future::try_join_all(counts).await
     }
 }

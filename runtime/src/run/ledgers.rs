@@ -8,7 +8,7 @@ use crate::{Dag, Error, Ledger};
 
 /// By the position of the component.
 #[derive(Clone)]
-pub(super) struct Ledgers(BTreeMap<usize, Arc<Ledger>>);
+pub(crate) struct Ledgers(BTreeMap<usize, Arc<Ledger>>);
 
 impl Ledgers {
     pub fn new(dag: &Dag) -> Self {

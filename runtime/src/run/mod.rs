@@ -11,10 +11,12 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use attempts::Attempts;
-use ledgers::Ledgers;
-pub use progress::{Gauge, Line, Progress, Summary};
+pub(crate) use attempts::Attempts;
+pub(crate) use blueprint::Blueprint;
+pub(crate) use ledgers::Ledgers;
+pub use progress::{Gauge, Line, Passage, Progress, Summary};
 
+use crate::dag::Component;
 use crate::registry::Role;
 use crate::{Context, Dag, Error, Label, Result, Variables};
 
@@ -27,16 +29,16 @@ pub struct Options {
     /// In bytes. By default, a share of the machine.
     pub memory_limit: Option<usize>,
     pub progress: Progress,
-    /// The tick of a plan, which is then what `now` means.
-    pub now: Option<chrono::DateTime<chrono::Utc>>,
     /// With one, repeating the run duplicates no rows.
     pub label: Option<Label>,
+    /// What `now` means, in the place of the clock: the tick of a plan, or the time of a test.
+    pub now: Option<chrono::DateTime<chrono::Utc>>,
 }
 
 /// Runs `dag`, unless `cancel` ends first. Staged outputs change only if all of it succeeds.
 pub async fn run(dag: Dag, options: Options, cancel: impl Future<Output = ()>) -> Result<Summary> {
-    let spelling = dag.spelling.clone();
-    run_translated(dag, options, cancel).await.map_err(|error| spelling.restore(error))
+    let origin = Arc::clone(&dag.origin);
+    run_translated(dag, options, cancel).await.map_err(|error| origin.place(error))
 }
 
 async fn run_translated(dag: Dag, options: Options, cancel: impl Future<Output = ()>) -> Result<Summary> {
@@ -66,7 +68,7 @@ pub(crate) fn check_transforms(dag: &Dag, options: &Options) -> Result<()> {
         if let Role::Transform(node) = &component.role {
             let subscribed: Vec<_> = component.subscriptions.iter().map(|one| one.dataset()).collect();
             let checked = node.check(&subscribed, &component.streams, &context);
-            checked.map_err(|error| dag.spelling.restore(component.blame(error)))?;
+            checked.map_err(|error| dag.origin.place(component.blame(error)))?;
         }
     }
     Ok(())
@@ -74,8 +76,21 @@ pub(crate) fn check_transforms(dag: &Dag, options: &Options) -> Result<()> {
 
 /// Finds the faults that need no data, before any input is opened.
 pub(crate) fn check(dag: &Dag, context: &Context) -> Result<()> {
-    let mut targets = HashMap::new();
-    for component in &dag.components {
+    let mut targets = Targets::default();
+    Error::gather(dag.components.iter().map(|component| targets.check(component, context)))?;
+    if !dag.components.iter().any(Component::is_output) {
+        tracing::warn!("the punchline has no output, so no rows are computed; add a `show` node to see some");
+    }
+    Ok(())
+}
+
+/// What the outputs checked so far write to, each with its component.
+#[derive(Default)]
+pub(crate) struct Targets(HashMap<String, String>);
+
+impl Targets {
+    /// Checks a node by itself, and against the outputs before it.
+    pub fn check(&mut self, component: &Component, context: &Context) -> Result<()> {
         let subscribed: Vec<String> =
             component.subscriptions.iter().map(|subscription| subscription.dataset()).collect();
         let checked = match &component.role {
@@ -83,19 +98,17 @@ pub(crate) fn check(dag: &Dag, context: &Context) -> Result<()> {
             Role::Transform(node) => node.check(&subscribed, &component.streams, context),
             Role::Output(node) => node.check(subscribed.len(), context).and_then(|()| {
                 let mut own = node.target().into_iter().chain(node.other_targets());
-                let other =
-                    own.find_map(|target| targets.insert(target.clone(), &component.name).zip(Some(target)));
+                let other = own.find_map(|target| {
+                    self.0.insert(target.clone(), component.name.clone()).zip(Some(target))
+                });
                 other.map_or(Ok(()), |(other, target)| {
-                    Err(Error::new(format!("`{other}` also writes to {target}")))
+                    let help = "give each output a place of its own".to_owned();
+                    Err(Error::new(format!("`{other}` also writes to {target}")).with_help(help))
                 })
             }),
         };
-        checked.map_err(|error| component.blame(error))?;
+        checked.map_err(|error| component.blame(error))
     }
-    if !dag.components.iter().any(|component| matches!(component.role, Role::Output(_))) {
-        tracing::warn!("the punchline has no output, so no rows are computed; add a `show` node to see some");
-    }
-    Ok(())
 }
 
 /// The rule of `min_rows`.

@@ -44,6 +44,7 @@ impl Gauge {
 #[derive(Clone, Default)]
 pub struct Progress {
     gauges: Arc<Mutex<Gauges>>,
+    statements: Arc<Mutex<Vec<(String, String)>>>,
     on_end: Option<Arc<dyn Fn() + Send + Sync>>,
 }
 
@@ -64,12 +65,43 @@ impl Progress {
         self.gauges.lock().values().cloned().collect()
     }
 
+    /// What each gauge that has moved shows now.
+    pub fn passages(&self) -> Vec<Passage> {
+        let gauges = self.gauges.lock();
+        let started = gauges.iter().filter(|(_, gauge)| gauge.has_started());
+        let passage = |((component, dataset), gauge): (&(String, String), &Arc<Gauge>)| Passage {
+            component: component.clone(),
+            dataset: dataset.clone(),
+            rows: gauge.rows(),
+            elapsed: gauge.elapsed(),
+        };
+        started.map(passage).collect()
+    }
+
+    /// As in the [`Summary`], for the latest attempt.
+    pub fn statements(&self) -> Vec<(String, String)> {
+        self.statements.lock().clone()
+    }
+
+    pub(crate) fn note_statements(&self, statements: &[(String, String)]) {
+        *self.statements.lock() = statements.to_vec();
+    }
+
     /// A gauge at zero, in the place of any earlier attempt's.
     pub(crate) fn start(&self, component: &str, dataset: &str) -> Arc<Gauge> {
         let gauge = Arc::new(Gauge::of(component));
         self.gauges.lock().insert((component.to_owned(), dataset.to_owned()), Arc::clone(&gauge));
         gauge
     }
+}
+
+/// The rows that came from an input, or went to an output.
+pub struct Passage {
+    pub component: String,
+    /// Empty for an input.
+    pub dataset: String,
+    pub rows: u64,
+    pub elapsed: Duration,
 }
 
 /// What a successful run did.

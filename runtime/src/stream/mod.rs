@@ -25,6 +25,7 @@ pub use feed::{Advance, Feed, LANE_COLUMN, Lane, News, Position, Start, StreamIn
 use job::Job;
 pub use metrics::Metrics;
 use outage::Patience;
+pub(crate) use program::{Sources, refusals};
 pub(crate) use watermark::Watermark;
 
 use crate::registry::Role;
@@ -49,7 +50,8 @@ pub async fn run_stream(
     stream: StreamOptions,
     stop: impl Future<Output = ()>,
 ) -> Result<Summary> {
-    let (context, dag) = (Context::new(&dag, &options)?, Arc::new(dag));
+    let dag = Arc::new(dag);
+    let context = Context::new(&dag, &options).map_err(|error| dag.origin.place(error))?;
     let mut patience = Patience::new(stop, stream.until_idle, stream.metrics.clone());
     let outcome = follow(&dag, &context, &stream, &mut patience).await;
     context.background.finish().await;
@@ -58,7 +60,7 @@ pub async fn run_stream(
         Err(error) if error.is_passing && patience.is_stopping() => {
             tracing::warn!("stopped during an outage, and the next run takes up from here: {error}")
         }
-        outcome => outcome?,
+        outcome => outcome.map_err(|error| dag.origin.place(error))?,
     }
     Ok(stream.metrics.summary())
 }

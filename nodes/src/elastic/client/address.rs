@@ -45,8 +45,8 @@ impl JsonSchema for Address {
         "Address".into()
     }
 
-    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        String::json_schema(generator)
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({ "type": "string", "x-other-form": { "type": "object", "required": ["host"] } })
     }
 }
 

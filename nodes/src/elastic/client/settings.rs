@@ -109,6 +109,10 @@ impl From<Properties> for ConnectorKeys {
 }
 
 impl ConnectorKeys {
+    pub fn home_of(key: &str) -> Option<&'static str> {
+        key.starts_with("es.").then_some("elastic_settings")
+    }
+
     /// Refuses the keys that would silently not do what they say.
     pub(super) fn check(&self) -> Result<()> {
         let known = || ACCEPTED.split_whitespace();

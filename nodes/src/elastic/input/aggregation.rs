@@ -2,22 +2,26 @@
 
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::DataType::{Float64, Int64, Utf8};
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::Session;
+use datafusion::physical_plan::ExecutionPlan;
 use punchline_json::{Decoder, Object, Rules, Scanner, Shape};
-use punchline_runtime::{Error, Result, Source};
+use punchline_runtime::{Constant, Error, Result, Scan, Source};
 use serde_json::{Map, Value, json};
 
 use super::Stamp;
 use super::search::{Body, Target, all};
 use crate::elastic::client::unreadable;
-use crate::generator::Constant;
 
 pub async fn run(target: &Target, body: Body, stamp: Option<&Stamp>) -> Result<Arc<dyn Source>> {
     let (query, mut results, mut shape) = (all(body.query), Map::new(), expected(&body.aggregations));
     if body.aggregations.values().any(|request| request.get("composite").is_some()) {
         target.freeze().await?;
     }
+    target.note_aggregation(&query, &body.aggregations.clone().into());
     let (_, mut answer) = target.aggregate(query.clone(), body.aggregations.clone().into()).await?;
     for (name, request) in body.aggregations {
         let mut result =
@@ -32,7 +36,33 @@ pub async fn run(target: &Target, body: Body, stamp: Option<&Stamp>) -> Result<A
             if let Some((_, Shape::Object(only))) = shape.fields.pop() { only } else { Object::default() };
     }
     results.extend(stamp.map(|stamp| (stamp.field_name.clone(), stamp.field_value.as_str().into())));
-    Ok(Arc::new(Constant(decode(&Value::Object(results).to_string(), shape).map_err(Error::new)?)))
+    let row = Constant(decode(&Value::Object(results).to_string(), shape).map_err(Error::new)?);
+    Ok(Arc::new(Answer { row, requests: target.journal() }))
+}
+
+#[derive(Debug)]
+struct Answer {
+    row: Constant,
+    requests: Vec<String>,
+}
+
+#[async_trait]
+impl Source for Answer {
+    fn schema(&self) -> SchemaRef {
+        self.row.schema()
+    }
+
+    async fn scan(&self, scan: Scan<'_>, session: &dyn Session) -> Result<Arc<dyn ExecutionPlan>> {
+        self.row.scan(scan, session).await
+    }
+
+    fn is_cheap_to_reread(&self) -> bool {
+        true
+    }
+
+    fn requests(&self) -> Vec<String> {
+        self.requests.clone()
+    }
 }
 
 /// A composite aggregation gives its buckets a page at a time.

@@ -13,16 +13,17 @@ mod stream;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use punchline_runtime::{Context, Error, Input, Node, Result, Source};
+use datafusion::arrow::datatypes::SchemaRef;
+use punchline_runtime::{Context, Error, Input, Node, Offline, Result, Source};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use self::schema::{Arrays, Column, Metadata, Origin, OutputColumn, Wanted};
+use self::schema::{Arrays, Column, Columns, Metadata, Origin, OutputColumn, Wanted};
 use self::search::{Body, Target};
 use self::source::Documents;
 pub use self::stream::ElasticStreamInput;
-use super::client::{Connection, with_connection};
+use super::client::{Client, Connection, ConnectorKeys, check_index_name, with_connection};
 
 with_connection! {
     /// Reads Elasticsearch or OpenSearch, and lets the server filter, sort and group wherever that
@@ -62,6 +63,10 @@ struct Stamp {
 impl Node for ElasticInput {
     const TYPE: &'static str = "elastic_input";
     const ALIASES: &'static [&'static str] = &["elastic_batch_input"];
+
+    fn home_of(key: &str) -> Option<&'static str> {
+        ConnectorKeys::home_of(key)
+    }
 }
 
 #[async_trait]
@@ -74,14 +79,39 @@ impl Input for ElasticInput {
         if self.aggregation {
             return aggregation::run(&target, body, self.timestamp.as_ref()).await;
         }
-        let wanted =
-            wanted(&self.output_columns, &self.id_column, &self.source_column, self.timestamp.as_ref());
         let pushes_down = self.pushdown != Some(false) && target.is_steady;
-        Ok(Documents::open(target, wanted, declared_arrays(&connection), pushes_down).await?.into_source())
+        Ok(Documents::open(target, self.wanted(), declared_arrays(&connection), pushes_down)
+            .await?
+            .into_source())
+    }
+
+    async fn open_offline(&self, _: &Context) -> Result<Offline> {
+        let body = Body::parse(self.query.as_ref()).map_err(|error| error.in_setting("query"));
+        check_offline(
+            body.and_then(|body| self.check(&body)),
+            &self.connection(),
+            &self.index,
+            &self.wanted(),
+        )
+    }
+
+    fn declared_columns(&self, _: &Context) -> Option<SchemaRef> {
+        Columns::declared(&self.wanted()).filter(|_| !self.aggregation)
     }
 }
 
+/// Adds to `own` the faults of the settings that both inputs take.
+fn check_offline(own: Result<()>, connection: &Connection, index: &str, wanted: &Wanted) -> Result<Offline> {
+    let index = check_index_name(index).map_err(|error| error.in_setting("index"));
+    Error::gather([own, Client::new(connection).map(drop), index, Columns::check(wanted)])
+        .map(|_| Offline::Unknown)
+}
+
 impl ElasticInput {
+    fn wanted(&self) -> Wanted {
+        wanted(&self.output_columns, &self.id_column, &self.source_column, self.timestamp.as_ref())
+    }
+
     fn check(&self, body: &Body) -> Result<()> {
         let fault = |setting: &str, message: &str| Err(Error::new(message).in_setting(setting));
         if self.hits_hits == Some(self.aggregation) {

@@ -48,6 +48,7 @@ impl Documents {
         let filter = self.scan_filter(scan.filters, remainder.is_none()).await?;
         let query = target.matching(unanswered.into_iter().chain(filter));
         if scan.columns.is_empty() && self.pushes_down && remainder.is_none() {
+            target.note_count(&query, limit);
             return Ok(only_count(target.count(query, limit).await?, &columns));
         }
 
@@ -58,7 +59,7 @@ impl Documents {
         let mut searches = match limit {
             _ if hits == 0 => Vec::new(),
             Some(count) if count <= page_size => {
-                tracing::info!("`{}`: pushed down LIMIT {count}", target.name);
+                target.tell(format!("pushed down LIMIT {count}"));
                 vec![Search::First { query: query.clone(), sort: json!(["_doc"]), count }]
             }
             _ => target
@@ -67,14 +68,21 @@ impl Documents {
         };
         searches.extend(remainder.and_then(|remainder| remainder.answer.clone()));
         match (remainder, uses_doc_values) {
-            (_, true) => tracing::info!("`{}`: reading doc values", target.name),
+            (_, true) => target.tell("reading doc values".to_owned()),
             (Some(_), _) if hits > 0 => {
-                tracing::info!("`{}`: also reading the documents whose values the index lacks", target.name);
+                target.tell("also reading the documents whose values the index lacks".to_owned());
             }
             _ => {}
         }
         if !uses_doc_values {
             self.knowledge.lock().searches.extend(searches.iter().cloned());
+        }
+        let content = Reader::new(columns.clone(), Arc::clone(&target.mapping), uses_doc_values).request();
+        searches
+            .iter()
+            .for_each(|search| target.note_search(&search.body(content.clone(), page_size, target)));
+        if hits == 0 && remainder.is_none() {
+            target.note_count(&query, Some(small + 1));
         }
         let finds_all = query == target.query && limit.is_none();
         let unfinished = finds_all.then(|| AtomicUsize::new(searches.len()));

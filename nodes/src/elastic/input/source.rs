@@ -98,6 +98,10 @@ impl Source for DocumentSource {
         self.documents.plan_scan(scan, self.remainder.as_ref(), session.config().target_partitions()).await
     }
 
+    fn requests(&self) -> Vec<String> {
+        self.documents.target.journal()
+    }
+
     fn takes_work(&self) -> bool {
         true
     }

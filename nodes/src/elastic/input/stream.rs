@@ -6,8 +6,10 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use chrono::Utc;
+use datafusion::arrow::datatypes::SchemaRef;
 use punchline_runtime::{
-    Advance, Context, Error, Feed, Input, Interval, News, Node, Position, Result, Source, Start, StreamInput,
+    Advance, Context, Error, Feed, Input, Interval, News, Node, Offline, Position, Result, Source, Start,
+    StreamInput,
 };
 use serde_json::{Value, json};
 
@@ -53,6 +55,14 @@ impl ElasticStreamInput {
         self.timestamp_field.as_deref().unwrap_or("@timestamp")
     }
 
+    fn start(&self, context: &Context) -> Result<Option<i64>> {
+        let wrong = || Error::new("expected a time such as 2025-06-01T00:00:00Z").in_setting("start");
+        self.start
+            .as_ref()
+            .map(|text| crate::time::parse_millis(text, &context.sql).ok_or_else(wrong))
+            .transpose()
+    }
+
     fn reader(&self, context: &Context) -> Reader {
         let connection = self.connection();
         Reader {
@@ -72,6 +82,17 @@ impl Input for ElasticStreamInput {
         self.reader(context).documents(all([])).await
     }
 
+    async fn open_offline(&self, context: &Context) -> Result<Offline> {
+        let Reader { connection, index, query, wanted, .. } = self.reader(context);
+        let query = super::Body::parse(query.as_ref()).map(drop).map_err(|error| error.in_setting("query"));
+        let own = Error::gather([query, self.start(context).map(drop)]).map(drop);
+        super::check_offline(own, &connection, &index, &wanted)
+    }
+
+    fn declared_columns(&self, context: &Context) -> Option<SchemaRef> {
+        super::Columns::declared(&self.reader(context).wanted)
+    }
+
     fn as_stream(&self) -> Option<&dyn StreamInput> {
         Some(self)
     }
@@ -84,11 +105,8 @@ impl StreamInput for ElasticStreamInput {
     }
 
     async fn follow(&self, start: Start<'_>, context: &Context) -> Result<Box<dyn Feed>> {
-        if let Some(text) = self.start.as_ref().filter(|_| start.is_new) {
-            let wrong = || Error::new("expected a time such as 2025-06-01T00:00:00Z").in_setting("start");
-            start
-                .position
-                .insert(UNTIL.to_owned(), crate::time::parse_millis(text, &context.sql).ok_or_else(wrong)?);
+        if let Some(time) = self.start(context)?.filter(|_| start.is_new) {
+            start.position.insert(UNTIL.to_owned(), time);
         }
         let (reader, field) = (self.reader(context), self.field().to_owned());
         let target = reader.target().await?;
@@ -187,7 +205,7 @@ impl Feed for Following {
             Some(end) => self.reader.documents(self.span(position, end)).await,
             None => {
                 let schema = self.reader.documents(all([])).await?.schema();
-                Ok(Arc::new(crate::generator::Constant(datafusion::arrow::array::RecordBatch::new_empty(
+                Ok(Arc::new(punchline_runtime::Constant(datafusion::arrow::array::RecordBatch::new_empty(
                     schema,
                 ))))
             }

@@ -21,7 +21,8 @@ use self::bulk::Sender;
 use self::documents::{Encoder, Roles};
 use self::index::Index;
 use self::writer::Writer;
-use super::client::{Client, ConnectorKeys, with_connection};
+use super::client::{Client, ConnectorKeys, Method, Request, with_connection};
+use crate::http::Outcome;
 
 const DEFAULT_BULK_ROWS: usize = 5000;
 const DEFAULT_CONCURRENT_REQUESTS: usize = 4;
@@ -33,6 +34,7 @@ with_connection! {
     /// its `reason`. See [Elasticsearch](elasticsearch.md).
     pub struct ElasticOutput {
         /// An index, an alias or a data stream: its name, or an object that says how to name it.
+        #[schemars(extend("x-other-form" = { "type": "string" }))]
         index: Index,
         /// The mappings of each index that does not exist yet.
         mappings: Option<Map<String, Value>>,
@@ -75,6 +77,10 @@ enum Mode {
 impl Node for ElasticOutput {
     const TYPE: &'static str = "elastic_output";
     const ALIASES: &'static [&'static str] = &["elastic_batch_output", "elastic_stream_output"];
+
+    fn home_of(key: &str) -> Option<&'static str> {
+        ConnectorKeys::home_of(key)
+    }
 }
 
 #[async_trait]
@@ -82,22 +88,18 @@ impl Output for ElasticOutput {
     fn check(&self, _: usize, _: &Context) -> Result<()> {
         let connection = self.connection();
         let keys = &connection.connector;
-        Client::new(&connection)?;
-        self.index.check().map_err(|error| error.in_setting("index"))?;
-        if matches!(keys.text("es.index.auto.create"), Some("false" | "no")) {
-            let error =
-                Error::new("only the server can refuse to create an index, with `action.auto_create_index`");
-            return Err(ConnectorKeys::blame("es.index.auto.create", error));
-        }
-        let fault = |setting: &str, message: &str| Err(Error::new(message).in_setting(setting));
-        match matches!(self.operation(keys)?, Some(Operation::Update | Operation::Upsert)) {
-            true if self.id_column(keys).is_none() => fault("op_type", "an update needs `id_column`"),
-            true if self.source_column.is_some() => {
-                fault("op_type", "an update cannot write `source_column` as it is")
-            }
-            _ if self.source_column.is_some() && self.output_columns.is_some() => {
-                fault("output_columns", "`source_column` is already the whole document")
-            }
+        let index = self.index.check().map_err(|error| error.in_setting("index"));
+        Error::gather([Client::new(&connection).map(drop), index, self.check_operation(keys)]).map(drop)
+    }
+
+    fn is_remote(&self) -> bool {
+        true
+    }
+
+    async fn probe(&self, _: &Context) -> Result<()> {
+        match Client::new(&self.connection())?.send(&Request::new(Method::GET, "/")).await {
+            // A user who may only write is known to the server, and is still refused this.
+            Err(failure) if !matches!(failure.outcome, Outcome::Status(403)) => Err(failure.into()),
             _ => Ok(()),
         }
     }
@@ -155,6 +157,25 @@ impl Output for ElasticOutput {
 }
 
 impl ElasticOutput {
+    fn check_operation(&self, keys: &ConnectorKeys) -> Result<()> {
+        if matches!(keys.text("es.index.auto.create"), Some("false" | "no")) {
+            let error =
+                Error::new("only the server can refuse to create an index, with `action.auto_create_index`");
+            return Err(ConnectorKeys::blame("es.index.auto.create", error));
+        }
+        let fault = |setting: &str, message: &str| Err(Error::new(message).in_setting(setting));
+        match matches!(self.operation(keys)?, Some(Operation::Update | Operation::Upsert)) {
+            true if self.id_column(keys).is_none() => fault("op_type", "an update needs `id_column`"),
+            true if self.source_column.is_some() => {
+                fault("op_type", "an update cannot write `source_column` as it is")
+            }
+            _ if self.source_column.is_some() && self.output_columns.is_some() => {
+                fault("output_columns", "`source_column` is already the whole document")
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn id_column<'a>(&'a self, keys: &'a ConnectorKeys) -> Option<&'a str> {
         self.id_column.as_deref().or(keys.text("es.mapping.id"))
     }

@@ -8,6 +8,7 @@ mod data_file;
 mod json;
 mod lines;
 mod listing;
+mod offline;
 mod parquet;
 mod partitions;
 mod pieces;
@@ -21,10 +22,10 @@ mod typed;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use datafusion::arrow::datatypes::Fields;
+use datafusion::arrow::datatypes::{Fields, Schema, SchemaRef};
 pub use json::{declared_json, read_instant};
 use listing::Listing;
-use punchline_runtime::{Context, Error, Input, Node, Properties, Result, Source};
+use punchline_runtime::{Context, Error, Input, Node, Offline, Properties, Result, Source};
 use punchline_sql::formats::Options;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -34,7 +35,7 @@ use super::format::Format;
 use super::{off_thread, options};
 
 /// Reads [files](files.md#reading): one, a folder, or those that a glob matches.
-#[derive(Clone, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FileInput {
     /// A local path, or a `file://`, `s3://` or `s3a://` URL. A relative path is looked for in the
@@ -49,10 +50,21 @@ pub struct FileInput {
     /// Spark's [options](files.md#options-for-reading) for the format.
     #[serde(default)]
     options: Properties,
+    /// Whether CSV is taken to have a header, and has its types inferred.
+    #[serde(skip)]
+    reads_headers: bool,
 }
+
+const EVERY_OPTION: [&str; 6] =
+    [listing::OPTIONS, json::OPTIONS, csv::OPTIONS, text::OPTIONS, schemas::OPTIONS, lines::OPTIONS];
 
 impl Node for FileInput {
     const TYPE: &'static str = "file_input";
+
+    fn home_of(key: &str) -> Option<&'static str> {
+        let mut known = EVERY_OPTION.iter().flat_map(|list| list.split_whitespace());
+        known.any(|option| option.eq_ignore_ascii_case(key)).then_some("options")
+    }
 }
 
 /// What a format is opened with.
@@ -75,7 +87,19 @@ impl Input for FileInput {
 
         let named = || Format::of(path).or_else(|| Format::of(&listing.files.first()?.name));
         let format = self.format.or_else(named).unwrap_or(Format::Csv);
-        read(listing, format, &self.options, declared, context).await
+        let mut given = self.options.clone();
+        if self.reads_headers && format == Format::Csv {
+            given.0.extend(["header", "inferSchema"].map(|name| (name.to_owned(), "true".to_owned())));
+        }
+        read(listing, format, &given, declared, context).await
+    }
+
+    async fn open_offline(&self, context: &Context) -> Result<Offline> {
+        self.look(context).await
+    }
+
+    fn declared_columns(&self, _: &Context) -> Option<SchemaRef> {
+        Some(Arc::new(Schema::new(self.declared().ok()??)))
     }
 }
 
@@ -116,6 +140,11 @@ async fn read(
 }
 
 impl FileInput {
+    /// The files at `path`, with the settings that suit most of those that people have.
+    pub fn with_headers(path: String) -> Self {
+        Self { path: Some(path), reads_headers: true, ..Self::default() }
+    }
+
     fn declared(&self) -> Result<Option<Fields>> {
         let parse = |ddl: &String| {
             punchline_sql::parse_columns(ddl).map_err(|error| Error::in_sql(error, ddl).in_setting("schema"))
@@ -125,10 +154,7 @@ impl FileInput {
 
     /// The options, before the format is known.
     fn any_options(&self) -> Result<Options> {
-        options(
-            &self.options,
-            &[listing::OPTIONS, json::OPTIONS, csv::OPTIONS, text::OPTIONS, schemas::OPTIONS, lines::OPTIONS],
-        )
+        options(&self.options, &EVERY_OPTION)
     }
 
     /// The setting that gives the path, and the path.

@@ -66,6 +66,12 @@ struct Target {
 
 impl Node for FileOutput {
     const TYPE: &'static str = "file_output";
+
+    fn home_of(key: &str) -> Option<&'static str> {
+        let lists = [Format::Csv, Format::Json, Format::Parquet].map(encoding::options);
+        let mut known = lists.iter().flat_map(|list| list.split_whitespace());
+        known.any(|option| option.eq_ignore_ascii_case(key)).then_some("options")
+    }
 }
 
 impl FileOutput {
@@ -75,6 +81,7 @@ impl FileOutput {
                 let path = local::resolve(&path)?;
                 (Location::Local(path.clone()), local::existing(&path)?)
             }
+            remote if context.is_offline => (remote, Existing::Nothing),
             Location::S3(bucket, key) => {
                 (Location::S3(bucket.clone(), key.clone()), bucket.wait(upload::existing(&bucket, &key))?)
             }
@@ -82,9 +89,8 @@ impl FileOutput {
         // Spark makes folders such as `out.parquet`, and its readers go on expecting them.
         let is_one_file = has_extension(&self.path) && !matches!(existing, Existing::Folder(_));
         let format = self.format.or(Format::of(self.path.trim_end_matches('/'))).unwrap_or(Format::Csv);
-        let options = options(&self.options, &["partitionOverwriteMode", encoding::options(format)])?;
+        let options = options(&self.options, &["partitionOverwriteMode", encoding::options(format)]);
         let by_property = context.properties.0.get("spark.sql.sources.partitionOverwriteMode");
-        let by_option = choice(&options, "partitionOverwriteMode", &[("static", true), ("dynamic", false)])?;
         let is_epoch = context.label.as_ref().is_some_and(Label::is_epoch);
         if is_epoch && is_one_file {
             return Err(Error::new(format!(
@@ -97,6 +103,10 @@ impl FileOutput {
             Some(label) => self.save_mode.under(label, &self.path, !existing.is_nothing())?,
             None => self.save_mode,
         };
+        let by_option = options
+            .iter()
+            .map(|given| choice(given, "partitionOverwriteMode", &[("static", true), ("dynamic", false)]));
+        let by_option = by_option.last().transpose()?.flatten();
         let saving = Saving {
             name: self.path.clone(),
             mode,
@@ -108,9 +118,10 @@ impl FileOutput {
             is_static: by_option
                 .unwrap_or(by_property.is_some_and(|mode| mode.eq_ignore_ascii_case("static"))),
         };
-        saving.check(&existing)?;
-        let encoding = Encoding::new(format, is_one_file.then_some(&self.path), options, &context.sql)?;
-        Ok(Target { location, encoding, saving, exists: !existing.is_nothing() })
+        let name = is_one_file.then_some(&self.path);
+        let encoding = options.and_then(|options| Encoding::new(format, name, options, &context.sql));
+        Error::any(saving.check(&existing).err().into_iter().chain(encoding.as_ref().err().cloned()))?;
+        Ok(Target { location, encoding: encoding?, saving, exists: !existing.is_nothing() })
     }
 
     fn checked(&self) -> Result<&Target> {
@@ -144,6 +155,10 @@ impl Output for FileOutput {
             .map_err(|error| if error.setting.is_some() { error } else { error.in_setting("path") })?;
         self.checked.get_or_init(|| target);
         Ok(())
+    }
+
+    fn is_remote(&self) -> bool {
+        self.checked.get().is_some_and(|target| matches!(target.location, Location::S3(..)))
     }
 
     fn target(&self) -> Option<String> {

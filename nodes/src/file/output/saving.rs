@@ -17,6 +17,7 @@ pub const AS_FOLDER: &str = "leave out the extension, or end the path with `/`, 
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, serde::Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(extend("x-other-form" = { "enum": ["error", "default"] }))]
 pub enum SaveMode {
     #[default]
     #[serde(alias = "error", alias = "default")]

@@ -28,11 +28,18 @@ impl Replacement {
         let Location::Local(path) = Location::parse(setting, context)? else {
             return Err(Error::new("expected a local path"));
         };
-        let path = local::resolve(&path)?;
-        if setting.ends_with('/') || matches!(local::existing(&path)?, Existing::Folder(_)) {
-            return Err(Error::new(format!("{setting} is a folder, and a file is to be written")));
+        Self::local(&path, context.is_dry)
+    }
+
+    /// `path` in full, if it can be written. To try that makes a file, which is not done if it `is_dry`.
+    pub fn local(path: &Path, is_dry: bool) -> Result<PathBuf> {
+        let (name, path) = (path.to_string_lossy(), local::resolve(path)?);
+        if name.ends_with('/') || matches!(local::existing(&path)?, Existing::Folder(_)) {
+            return Err(Error::new(format!("{name} is a folder, and a file is to be written")));
         }
-        Staging::near(&path)?;
+        if !is_dry {
+            Staging::near(&path)?;
+        }
         Ok(path)
     }
 

@@ -9,7 +9,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use punchline_runtime::{Context, Error, Input, Node, Result, Secret, Source};
+use punchline_runtime::{Context, Error, Input, Node, Offline, Result, Secret, Source};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -79,6 +79,12 @@ impl Input for JdbcInput {
             Ok(relation.into_source())
         })
         .await
+    }
+
+    async fn open_offline(&self, context: &Context) -> Result<Offline> {
+        let database = locate(&self.url, self.user.as_deref(), self.password.as_ref(), Some(&context.folder));
+        let from = database.and_then(|database| self.from(&*database).map(drop));
+        Error::gather([from, self.partitioning().map(drop)]).map(|_| Offline::Unknown)
     }
 }
 

@@ -1,5 +1,6 @@
 //! The opened input, and its scans.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -8,6 +9,8 @@ use datafusion::arrow::datatypes::{DataType, Int64Type, Schema, SchemaRef};
 use datafusion::catalog::Session;
 use datafusion::physical_plan::ExecutionPlan;
 use futures::{StreamExt, stream};
+use indexmap::IndexSet;
+use parking_lot::Mutex;
 use punchline_runtime::{Batches, Error, Part, Result, Scan, Source, parts};
 use punchline_sql::{Settings, types};
 use tokio::sync::mpsc;
@@ -71,7 +74,7 @@ impl Relation {
     }
 
     pub fn into_source(self) -> Arc<dyn Source> {
-        Arc::new(RelationSource(Arc::new(self)))
+        Arc::new(RelationSource(Arc::new(self), Mutex::default()))
     }
 
     fn query(&self, columns: &[Column], conditions: &[String], limit: Option<usize>) -> String {
@@ -105,7 +108,8 @@ fn with_instants(data_type: &DataType) -> DataType {
     }
 }
 
-struct RelationSource(Arc<Relation>);
+/// With the requests of its scans.
+struct RelationSource(Arc<Relation>, Mutex<IndexSet<String>>);
 
 impl std::fmt::Debug for RelationSource {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -127,6 +131,7 @@ impl Source for RelationSource {
         let conditions: Vec<String> = filters.filter_map(|filter| relation.condition(filter)).collect();
         let limit = scan.limit.filter(|_| scan.filters.is_empty());
         tracing::info!("{self:?}: {}", relation.query(&columns, &conditions, limit));
+        self.note_declined(&scan);
         let each = relation.partitions.conditions.iter().map(|range| -> Part {
             let conditions: Vec<String> = conditions.iter().chain(range).cloned().collect();
             let reading = Arc::new(Reading {
@@ -135,6 +140,7 @@ impl Source for RelationSource {
                 columns: columns.clone(),
                 schema: Arc::clone(&schema),
             });
+            self.1.lock().insert(format!("asks {self:?}: {}", reading.query));
             Box::new(move |_| Arc::clone(&reading).start())
         });
         Ok(parts(Arc::clone(&schema), each.collect(), None))
@@ -153,6 +159,32 @@ impl Source for RelationSource {
 
     async fn widen_ahead(&self) -> Result<Option<Arc<dyn Source>>> {
         self.widen().await
+    }
+
+    fn requests(&self) -> Vec<String> {
+        self.1.lock().iter().cloned().collect()
+    }
+}
+
+impl RelationSource {
+    fn note_declined(&self, scan: &Scan) {
+        let (relation, mut requests) = (&self.0, self.1.lock());
+        for filter in scan
+            .filters
+            .iter()
+            .filter(|filter| !relation.pushes_filters || relation.condition(filter).is_none())
+        {
+            let reason = match relation.pushes_filters {
+                true => "it is computed, or the database may not compare these values as Spark does",
+                false => "`pushDownPredicate` is false",
+            };
+            let columns: BTreeSet<&str> =
+                filter.column_refs().into_iter().map(|column| column.name.as_str()).collect();
+            requests.insert(format!(
+                "did not push down the filter on `{}`: {reason}",
+                Vec::from_iter(columns).join("`, `")
+            ));
+        }
     }
 }
 

@@ -32,8 +32,8 @@ impl Layout {
         if names.iter().any(|name| name.is_empty() || name.contains('\0')) {
             return Err(Error::new("a column's name is empty, or holds a zero byte"));
         }
-        let keys =
-            node.key_columns.iter().map(|key| find_column(key, &names, "the dataset, after `mapping`,"));
+        let owner = if names == own { "the dataset" } else { "the dataset, after `mapping`," };
+        let keys = node.key_columns.iter().map(|key| find_column(key, &names, owner));
         let mut keys = keys.collect::<Result<Vec<_>>>().map_err(|error| error.in_setting("key_columns"))?;
         keys = keys.into_iter().collect::<indexmap::IndexSet<_>>().into_iter().collect();
         Ok(Self { schema, names, keys })

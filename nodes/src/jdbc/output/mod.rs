@@ -87,9 +87,16 @@ impl Staged for LeftAlone {
 impl Output for JdbcOutput {
     fn check(&self, subscriptions: usize, context: &Context) -> Result<()> {
         crate::file::require_one_dataset(Self::TYPE, subscriptions)?;
+        if context.is_offline {
+            return target::address(self).map(drop);
+        }
         let target = Target::find(self, context)?;
         self.checked.get_or_init(|| Arc::new(target));
         Ok(())
+    }
+
+    fn is_remote(&self) -> bool {
+        true
     }
 
     fn target(&self) -> Option<String> {
@@ -103,11 +110,12 @@ impl Output for JdbcOutput {
     }
 
     fn plan(&self, dataset: Table) -> Result<Table> {
-        let target = self.checked()?;
-        if target.action != Action::Ignore && !dataset.names.is_empty() {
+        // Offline, nothing is known of the table.
+        let target = self.checked.get();
+        if target.is_none_or(|target| target.action != Action::Ignore) && !dataset.names.is_empty() {
             let layout = Layout::new(dataset.schema(), self)?;
-            if let Some(columns) = &target.columns {
-                layout.matched(columns, &target.table)?;
+            if let Some(Target { columns: Some(columns), table, .. }) = target.map(Arc::as_ref) {
+                layout.matched(columns, table)?;
             }
         }
         Ok(dataset)

@@ -37,15 +37,19 @@ fn place(table: &TableName, database: &dyn Database) -> String {
     format!("{table} in {}", database.place())
 }
 
+pub fn address(node: &JdbcOutput) -> Result<(Arc<dyn Database>, TableName)> {
+    let database = locate(&node.url, node.user.as_deref(), node.password.as_ref(), None)?;
+    let table = TableName::parse(&node.dbtable, &*database).map_err(|error| error.in_setting("dbtable"))?;
+    Ok((database, table))
+}
+
 impl Target {
     pub fn place(&self) -> String {
         place(&self.table, &*self.database)
     }
 
     pub fn find(node: &JdbcOutput, context: &Context) -> Result<Self> {
-        let database = locate(&node.url, node.user.as_deref(), node.password.as_ref(), None)?;
-        let table =
-            TableName::parse(&node.dbtable, &*database).map_err(|error| error.in_setting("dbtable"))?;
+        let (database, table) = address(node)?;
         let adds = !node.key_columns.is_empty() || context.label.as_ref().is_some_and(Label::is_epoch);
         let mut mode =
             node.save_mode.unwrap_or(if adds { SaveMode::Append } else { SaveMode::ErrorIfExists });

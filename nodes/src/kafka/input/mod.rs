@@ -165,7 +165,7 @@ impl Input for KafkaInput {
     async fn open_offline(&self, context: &Context) -> Result<Offline> {
         let (subscription, _, decoding) = self.resolve(context)?;
         let schema = decoding.schema()?;
-        Ok(Offline::Opened(Arc::new(Bounded { subscription, spans: BTreeMap::new(), schema, decoding })))
+        Ok(Offline::Columns(Arc::new(Bounded { subscription, spans: BTreeMap::new(), schema, decoding })))
     }
 }
 

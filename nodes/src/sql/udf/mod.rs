@@ -14,7 +14,7 @@ use serde::Deserialize;
 #[serde(deny_unknown_fields)]
 pub struct Registration {
     /// What statements call it.
-    function_name: String,
+    pub function_name: String,
     /// The class that a loaded plugin lists it under.
     class_name: String,
     /// The type of its result, such as `ARRAY<STRING>`, or the columns of a table function. It must hold every

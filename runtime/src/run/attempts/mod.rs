@@ -17,16 +17,17 @@ use super::ledgers::Ledgers;
 use crate::exec::prefer_spilling;
 use crate::plan::{DatasetId, InputTable, Linked, link};
 use crate::registry::Role;
+use crate::source::explain_missing;
 use crate::{
     Committed, Context, Dag, Error, Gauge, Line, Progress, Remedy, Result, Rows, Source, Staged, Summary,
 };
 
-pub(super) struct Attempts {
+pub(crate) struct Attempts {
     dag: Arc<Dag>,
     context: Arc<Context>,
     progress: Progress,
     /// By the position of the component.
-    inputs: HashMap<usize, InputTable>,
+    pub inputs: HashMap<usize, InputTable>,
     /// The inputs whose schemas have held for all that the punchline reads of them.
     verified: HashSet<usize>,
     /// The datasets known to have no rows.
@@ -78,9 +79,15 @@ impl Attempts {
     }
 
     pub async fn run(mut self) -> Result<Summary> {
+        let blueprint = self.settle().await?;
+        self.commit(&blueprint).await
+    }
+
+    /// Gives the plans of the attempt whose assumptions held. Its rows are staged.
+    pub async fn settle(&mut self) -> Result<Blueprint> {
         loop {
             match self.attempt().await {
-                Ok(Some(blueprint)) => return self.commit(&blueprint).await,
+                Ok(Some(blueprint)) => return Ok(blueprint),
                 Ok(None) => {}
                 Err(error) if self.recover(&error).await? => {}
                 Err(error) => return Err(error),
@@ -88,19 +95,26 @@ impl Attempts {
         }
     }
 
-    /// The plans that were run, or `None` if something was learnt that needs another attempt.
-    async fn attempt(&mut self) -> Result<Option<Blueprint>> {
-        let mut blueprint =
+    /// The plans of the next attempt.
+    pub async fn draw(&mut self) -> Result<Blueprint> {
+        loop {
             match Blueprint::draw(&self.dag, &self.inputs, &self.ledgers, &mut self.empty, &self.context)
                 .await
             {
-                Ok(blueprint) => blueprint,
+                Ok(blueprint) => return Ok(blueprint),
                 // The column that a statement names may come after the sample.
-                Err(error) if error.remedy.is_none() && self.verify_schemas(|_| true).await? => {
-                    return Ok(None);
+                Err(error) if error.remedy.is_none() && self.verify_schemas(|_| true).await? => {}
+                Err(error) => {
+                    return Err(explain_missing(error, self.inputs.values().map(|input| &input.source)));
                 }
-                Err(error) => return Err(self.explained(error)),
-            };
+            }
+        }
+    }
+
+    /// The plans that were run, or `None` if something was learnt that needs another attempt.
+    async fn attempt(&mut self) -> Result<Option<Blueprint>> {
+        let mut blueprint = self.draw().await?;
+        self.progress.note_statements(&blueprint.statements);
         let is_due = |at: &usize| {
             !self.staged.contains_key(at) && !blueprint.is_waiting[blueprint.deliveries[*at].output]
         };
@@ -231,16 +245,6 @@ impl Attempts {
             }
         }
         Ok(())
-    }
-
-    /// Adds what an input knows of the name that a statement failed on.
-    fn explained(&self, error: Error) -> Error {
-        let name = error.excerpt.as_ref().and_then(|excerpt| excerpt.text.get(excerpt.span.clone()));
-        let explain = |name: &str| self.inputs.values().find_map(|input| input.source.explain_missing(name));
-        match name.and_then(explain) {
-            Some(help) => error.with_help(help),
-            None => error,
-        }
     }
 
     /// Whether a statement failed, or an announcement refused rows that a statement gave.

@@ -24,7 +24,7 @@ use crate::dag::Component;
 use crate::node::Output;
 use crate::plan::{InputTable, Prepared};
 use crate::registry::Role;
-use crate::{Context, Dag, Datasets, Gauge, Ledger, Result, Source};
+use crate::{Context, Dag, Datasets, Error, Gauge, Ledger, Result, Source};
 
 /// The source of each input, by the position of its component.
 pub(crate) type Sources = BTreeMap<usize, Arc<dyn Source>>;
@@ -88,7 +88,42 @@ fn input_table(source: Arc<dyn Source>, component: &str) -> InputTable {
 impl Program {
     pub async fn compile(dag: &Dag, sources: &Sources, context: &Context) -> Result<Self> {
         context.sql.has_read_clock.store(false, Ordering::Relaxed);
-        let mut draft = Draft {
+        let mut draft = Draft::new(dag, context);
+        for (at, component) in dag.components.iter().enumerate() {
+            draft.add(at, component, sources).map_err(|error| component.blame(error))?;
+        }
+        draft.finish().await
+    }
+}
+
+/// All that a stream refuses in the nodes that `are_sound`, as far as those before them are too.
+pub(crate) async fn refusals(
+    dag: &Dag,
+    sources: &Sources,
+    are_sound: &[bool],
+    context: &Context,
+) -> Vec<Error> {
+    let (mut draft, mut refusals, mut is_whole) = (Draft::new(dag, context), Vec::new(), true);
+    for (at, component) in dag.components.iter().enumerate() {
+        let has_inputs =
+            component.subscriptions.iter().all(|from| draft.published.contains_key(&from.dataset()));
+        if !are_sound[at] || !has_inputs || (component.is_input() && !sources.contains_key(&at)) {
+            is_whole = false;
+        } else if let Err(error) = draft.add(at, component, sources) {
+            refusals.push(component.blame(error));
+            draft.published.retain(|name, _| component.datasets().all(|own| own != *name));
+            draft.flows.resize(draft.datasets.all.len(), None);
+        }
+    }
+    if is_whole && refusals.is_empty() {
+        refusals.extend(draft.finish().await.err());
+    }
+    refusals
+}
+
+impl<'a> Draft<'a> {
+    fn new(dag: &'a Dag, context: &'a Context) -> Self {
+        Self {
             dag,
             context,
             datasets: Datasets::default(),
@@ -99,15 +134,9 @@ impl Program {
             streams: BTreeMap::new(),
             rejections: HashMap::new(),
             statements: Vec::new(),
-        };
-        for (at, component) in dag.components.iter().enumerate() {
-            draft.add(at, component, sources).map_err(|error| component.blame(error))?;
         }
-        draft.finish().await
     }
-}
 
-impl Draft<'_> {
     fn add(&mut self, at: usize, component: &Component, sources: &Sources) -> Result<()> {
         let names = component.subscriptions.iter().map(|subscription| subscription.dataset());
         let subscribed: Vec<_> = names.map(|name| (name.clone(), self.published[&name].clone())).collect();

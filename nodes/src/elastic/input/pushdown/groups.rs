@@ -122,6 +122,7 @@ impl Documents {
     async fn few_buckets(&self, plan: &Plan, query: &Value) -> Result<Option<(Vec<Value>, u64)>, Stop> {
         match plan.keys.as_slice() {
             [] => {
+                self.target.note_aggregation(query, &plan.metrics());
                 let (total, mut bucket) = self.target.aggregate(query.clone(), plan.metrics()).await?;
                 bucket["doc_count"] = total.into();
                 Ok(Some((Vec::from_iter((total > 0).then_some(bucket)), total)))
@@ -129,6 +130,7 @@ impl Documents {
             [key] if key.kind == Kind::Keyword => {
                 let terms =
                     json!({"terms": {"field": key.name, "size": FEW_BUCKETS}, "aggs": plan.metrics()});
+                self.target.note_aggregation(query, &json!({"groups": terms}));
                 let (total, mut answer) =
                     self.target.aggregate(query.clone(), json!({"groups": terms})).await?;
                 if answer["groups"]["sum_other_doc_count"] != 0 {
@@ -152,6 +154,7 @@ impl Documents {
         let sources: Value = plan.keys.iter().enumerate().map(source).collect();
         let mut request =
             json!({"composite": {"size": PAGE_BUCKETS, "sources": sources}, "aggs": plan.metrics()});
+        self.target.note_aggregation(query, &json!({"groups": request}));
         let (mut batches, mut counted, mut first_total) = (Vec::new(), 0, None);
         loop {
             let (total, mut answer) =

@@ -110,7 +110,7 @@ impl Documents {
             Err(Stop::Failed(error)) => return Err(error),
         };
         if is_logged {
-            tracing::info!("`{}`: {message}", self.target.name);
+            self.target.tell(message);
         }
         Ok(answer)
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::{DataType, Schema, SchemaRef};
+use datafusion::arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use datafusion::logical_expr::Expr;
 use punchline_json::{Object, Shape};
 use punchline_runtime::{Error, FieldPath, Result};
@@ -86,25 +86,39 @@ impl Columns {
             let origin = inference
                 .listed(listed)
                 .map_err(|error| error.in_setting(format!("output_columns[{at}]")))?;
-            columns.push(Column { name: listed.alias.as_ref().unwrap_or(&listed.field).clone(), origin });
+            columns.push(Column { name: listed.name().clone(), origin });
         }
         for name in mapping.root.children.keys().filter(|_| wanted.listed.is_none()) {
             columns.extend(inference.origin(name).map(|origin| Column { name: name.clone(), origin }));
         }
         columns.extend(wanted.extra.iter().cloned());
-        let mut names = BTreeSet::new();
-        match columns.iter().find(|column| !names.insert(&column.name)) {
-            Some(column) => Err(Error::new(format!("two columns are named `{}`", column.name))),
-            None => Ok(Self(columns)),
-        }
+        require_distinct(columns.iter().map(|column| &column.name)).map(|()| Self(columns))
+    }
+
+    /// Finds the faults of `wanted` that need no mapping.
+    pub fn check(wanted: &Wanted) -> Result<()> {
+        let inference = Inference { mapping: &Mapping::default(), arrays: &Arrays::new() };
+        let typed = wanted.listed.iter().flatten().enumerate().filter(|(_, listed)| listed.r#type.is_some());
+        Error::gather(typed.map(|(at, listed)| {
+            inference.listed(listed).map_err(|error| error.in_setting(format!("output_columns[{at}]")))
+        }))?;
+        let listed = wanted.listed.iter().flatten().map(OutputColumn::name);
+        require_distinct(listed.chain(wanted.extra.iter().map(|column| &column.name)))
+    }
+
+    /// The columns that `wanted` lists. Where only the mapping can tell a type, it is NULL.
+    pub fn declared(wanted: &Wanted) -> Option<SchemaRef> {
+        let inference = Inference { mapping: &Mapping::default(), arrays: &Arrays::new() };
+        let listed = wanted.listed.as_ref()?.iter().map(|listed| {
+            let origin = inference.listed(listed).ok();
+            let column = origin.map(|origin| Column { name: listed.name().clone(), origin });
+            column.map_or_else(|| types::field(listed.name(), DataType::Null), |column| column.field())
+        });
+        Some(Arc::new(Schema::new(listed.chain(wanted.extra.iter().map(Column::field)).collect::<Vec<_>>())))
     }
 
     pub fn schema(&self) -> SchemaRef {
-        let fields = self.0.iter().map(|column| {
-            let shape = column.picks().next().and_then(|pick| pick.shape.data_type());
-            types::field(&column.name, shape.unwrap_or(DataType::Utf8))
-        });
-        Arc::new(Schema::new(fields.collect::<Vec<_>>()))
+        Arc::new(Schema::new(self.0.iter().map(Column::field).collect::<Vec<_>>()))
     }
 
     /// The columns at `positions`, which decode only what is on or under `paths`.
@@ -162,7 +176,25 @@ impl Columns {
     }
 }
 
+fn require_distinct<'a>(mut names: impl Iterator<Item = &'a String>) -> Result<()> {
+    let mut seen = BTreeSet::new();
+    names
+        .find(|name| !seen.insert(*name))
+        .map_or(Ok(()), |name| Err(Error::new(format!("two columns are named `{name}`"))))
+}
+
+impl OutputColumn {
+    fn name(&self) -> &String {
+        self.alias.as_ref().unwrap_or(&self.field)
+    }
+}
+
 impl Column {
+    fn field(&self) -> FieldRef {
+        let shape = self.picks().next().and_then(|pick| pick.shape.data_type());
+        types::field(&self.name, shape.unwrap_or(DataType::Utf8))
+    }
+
     fn picks(&self) -> impl Iterator<Item = &Pick> {
         let picks = if let Origin::Fields(picks) = &self.origin { picks.as_slice() } else { &[] };
         picks.iter().map(|(_, pick)| pick)

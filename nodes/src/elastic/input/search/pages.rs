@@ -22,6 +22,27 @@ pub enum Search {
     First { query: Value, sort: Value, count: usize },
 }
 
+impl Search {
+    /// The body of its first request. `content` has the keys that say what a hit holds.
+    pub fn body(&self, mut content: Value, page_size: usize, target: &Target) -> Value {
+        let (query, sort, size, counted) = match self {
+            Self::First { query, sort, count } => (query, sort.clone(), *count, json!(count.max(&1))),
+            Self::Every { query, .. } => (
+                query,
+                target.snapshot().map_or(json!(["_doc"]), Snapshot::total_order),
+                page_size,
+                json!(true),
+            ),
+        };
+        (content["query"], content["sort"]) = (query.clone(), sort);
+        (content["size"], content["track_total_hits"]) = (size.into(), counted);
+        if let Self::Every { slice: Some((id, max)), .. } = self {
+            content["slice"] = json!({"id": id, "max": max});
+        }
+        content
+    }
+}
+
 pub struct Page {
     pub text: String,
     /// The number of hits that it must hold, for the pages to add up to the server's total.
@@ -70,11 +91,10 @@ struct Pager<'a> {
 }
 
 impl Pager<'_> {
-    async fn run(&self, search: Search, mut body: Value) -> Result<()> {
+    async fn run(&self, search: Search, content: Value) -> Result<()> {
+        let body = search.body(content, self.size, self.target);
         match search {
-            Search::First { query, sort, count } => {
-                (body["query"], body["sort"]) = (query, sort);
-                (body["size"], body["track_total_hits"]) = (count.into(), count.max(1).into());
+            Search::First { count, .. } => {
                 let first = async {
                     let (text, envelope) = self.target.search(body).await?;
                     self.deliver(text, &mut envelope.total()?, count).await;
@@ -82,17 +102,10 @@ impl Pager<'_> {
                 };
                 self.while_wanted(first).await
             }
-            Search::Every { query, slice } => {
-                (body["query"], body["size"], body["track_total_hits"]) =
-                    (query, self.size.into(), true.into());
-                if let Some((id, max)) = slice {
-                    body["slice"] = json!({"id": id, "max": max});
-                }
-                match self.target.snapshot() {
-                    Some(snapshot) => self.while_wanted(self.page_through(snapshot, body)).await,
-                    None => self.scroll(body).await,
-                }
+            Search::Every { .. } if self.target.snapshot().is_some() => {
+                self.while_wanted(self.page_through(body)).await
             }
+            Search::Every { .. } => self.scroll(body).await,
         }
     }
 
@@ -111,8 +124,7 @@ impl Pager<'_> {
         drop(self.sender.send(Ok(Some(Page { text, hits: hits as usize }))).await);
     }
 
-    async fn page_through(&self, snapshot: &Snapshot, mut body: Value) -> Result<()> {
-        body["sort"] = snapshot.total_order();
+    async fn page_through(&self, mut body: Value) -> Result<()> {
         let (mut text, mut envelope) = self.target.search(body.clone()).await?;
         let mut left = envelope.total()?;
         loop {
@@ -126,9 +138,8 @@ impl Pager<'_> {
         }
     }
 
-    async fn scroll(&self, mut body: Value) -> Result<()> {
+    async fn scroll(&self, body: Value) -> Result<()> {
         let (target, keep_alive) = (self.target, self.target.keep_alive());
-        body["sort"] = json!(["_doc"]);
         // This request is never abandoned, since only its answer names what must be freed.
         let (mut text, mut envelope) =
             target.fetch(&target.plain_search(&format!("scroll={keep_alive}&"), &body)).await?;

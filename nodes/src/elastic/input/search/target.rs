@@ -4,6 +4,8 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
+use indexmap::IndexSet;
+use parking_lot::Mutex;
 use punchline_runtime::{Background, Context, Error, Result};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
@@ -41,6 +43,8 @@ pub struct Target {
     snapshot: OnceCell<Option<Snapshot>>,
     document_capacity: OnceCell<usize>,
     given_page_size: Option<NonZeroUsize>,
+    /// For `explain`: the requests that bring rows, and what was or was not pushed down.
+    journal: Mutex<IndexSet<String>>,
 }
 
 impl Target {
@@ -100,6 +104,7 @@ impl Target {
             snapshot: OnceCell::new(),
             document_capacity: OnceCell::new(),
             given_page_size,
+            journal: Mutex::default(),
             layout: Layout::new(&settings),
         })
     }
@@ -107,6 +112,29 @@ impl Target {
     /// The node's query, narrowed by `clauses`.
     pub fn matching(&self, clauses: impl IntoIterator<Item = Value>) -> Value {
         all([self.query.clone()].into_iter().chain(clauses))
+    }
+
+    /// Logs how the documents are read, and keeps it in the journal.
+    pub fn tell(&self, choice: String) {
+        tracing::info!("`{}`: {choice}", self.name);
+        self.journal.lock().insert(choice);
+    }
+
+    pub fn note_search(&self, body: &Value) {
+        let within = if self.snapshot().is_some() { ", in a point in time" } else { "" };
+        self.journal.lock().insert(format!("POST /{}/_search{within}: {body}", self.name));
+    }
+
+    pub fn note_aggregation(&self, query: &Value, aggregations: &Value) {
+        self.note_search(&aggregation_body(query, aggregations));
+    }
+
+    pub fn note_count(&self, query: &Value, most: Option<usize>) {
+        self.note_search(&count_body(query, most));
+    }
+
+    pub fn journal(&self) -> Vec<String> {
+        self.journal.lock().iter().cloned().collect()
     }
 
     pub fn has_snapshots(&self) -> bool {
@@ -143,17 +171,13 @@ impl Target {
 
     /// The number of hits of `query`, and the results of `aggregations` over them.
     pub async fn aggregate(&self, query: Value, aggregations: Value) -> Result<(u64, Value), Failure> {
-        let body = json!({"size": 0, "track_total_hits": true, "query": query, "aggs": aggregations});
-        let (_, mut envelope) = self.search(body).await?;
+        let (_, mut envelope) = self.search(aggregation_body(&query, &aggregations)).await?;
         Ok((envelope.total()?, envelope.0["aggregations"].take()))
     }
 
     /// The number of hits of `query`, counting no further than `most`.
     pub async fn count(&self, query: Value, most: Option<usize>) -> Result<u64, Failure> {
-        let bound =
-            most.filter(|most| *most < i32::MAX as usize).map_or(json!(true), |most| json!(most.max(1)));
-        let (_, envelope) =
-            self.search(json!({"size": 0, "track_total_hits": bound, "query": query})).await?;
+        let (_, envelope) = self.search(count_body(&query, most)).await?;
         Ok(envelope.total()?)
     }
 
@@ -195,6 +219,15 @@ impl Target {
         let envelope = Envelope::read(&text)?;
         Ok((text, envelope))
     }
+}
+
+fn aggregation_body(query: &Value, aggregations: &Value) -> Value {
+    json!({"size": 0, "track_total_hits": true, "query": query, "aggs": aggregations})
+}
+
+fn count_body(query: &Value, most: Option<usize>) -> Value {
+    let bound = most.filter(|most| *most < i32::MAX as usize).map_or(json!(true), |most| json!(most.max(1)));
+    json!({"size": 0, "track_total_hits": bound, "query": query})
 }
 
 /// Null if the user may not ask, as one who may only read often may not.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use arrivals::Arrivals;
 use async_trait::async_trait;
-use datafusion::arrow::datatypes::Fields;
+use datafusion::arrow::datatypes::{Fields, SchemaRef};
 use punchline_runtime::{
     Advance, Context, Error, Feed, Input, News, Node, Offline, Position, Properties, REJECTED_PREFIX, Result,
     Source, Start, StreamInput,
@@ -32,6 +32,10 @@ pub struct FileStreamInput(FileInput);
 
 impl Node for FileStreamInput {
     const TYPE: &'static str = "file_stream_input";
+
+    fn home_of(key: &str) -> Option<&'static str> {
+        FileInput::home_of(key).or(key.eq_ignore_ascii_case(FILES_AN_EPOCH).then_some("options"))
+    }
 }
 
 impl FileStreamInput {
@@ -54,6 +58,14 @@ impl Input for FileStreamInput {
 
     async fn open_offline(&self, context: &Context) -> Result<Offline> {
         self.settings()?.0.open_offline(context).await
+    }
+
+    fn declared_columns(&self, context: &Context) -> Option<SchemaRef> {
+        self.0.declared_columns(context)
+    }
+
+    fn rejected_columns(&self) -> Option<Fields> {
+        Some(["value", "file", "reason"].map(|name| types::field(name, types::STRING)).into())
     }
 
     fn as_stream(&self) -> Option<&dyn StreamInput> {
