@@ -55,7 +55,7 @@ pub(super) fn translate(mut top: Tree, path: &Path, variables: &Variables) -> Re
     faults.extend(out_of_reach::hooks(&top).map(|error| spelling.restore(error)));
     for node in nodes_mut(&mut top) {
         let settled = out_of_reach::refuse_python_functions(node)
-            .and_then(|()| resolver::refuse_secret_in_sql(node))
+            .and_then(|()| resolver::refuse_secret_in_sql(node, variables))
             .and_then(|()| resolver.settle(node, variables));
         let component = node["component"].as_str().unwrap_or_default();
         faults.extend(settled.err().map(|error| spelling.restore(error.in_component(component))));

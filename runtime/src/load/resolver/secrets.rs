@@ -28,9 +28,14 @@ pub(super) fn fill_environment(value: &mut Value) -> Result<()> {
     Ok(())
 }
 
-pub(in crate::load) fn refuse_secret_in_sql(node: &Value) -> Result<()> {
-    let is_sql = matches!(node["type"].as_str(), Some("sql" | "query"));
-    match is_sql && node.to_string().contains(&format!("@{{{SECRETS}.")) {
+pub(in crate::load) fn refuse_secret_in_sql(node: &Value, variables: &Variables) -> Result<()> {
+    if !matches!(node["type"].as_str(), Some("sql" | "query")) {
+        return Ok(());
+    }
+    // A variable may bring one in. Those without a value are reported when the node is read.
+    let mut filled = node.clone();
+    _ = variables.fill(&mut filled, true);
+    match filled.to_string().contains(&format!("@{{{SECRETS}.")) {
         true => Err(Error::new("a secret cannot go in SQL, whose text is shown in logs, errors and reports")
             .with_help("write `:key` in the statement, and pass the value with -D".to_owned())),
         false => Ok(()),
