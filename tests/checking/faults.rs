@@ -80,7 +80,7 @@ fn no_server_is_contacted_and_each_is_named() {
             "jdbc_input",
             "table",
             &[],
-            json!({ "url": format!("jdbc:mysql://{address}/shop"), "dbtable": "a" }),
+            json!({ "url": format!("jdbc:mysql://me@{address}/shop"), "dbtable": "a" }),
         ),
         node("file_input", "lake", &[], json!({ "path": "s3://bucket/a.json", "schema": "id BIGINT" })),
         sql("known", &["typed", "lake"], "SELECT id FROM typed_data JOIN lake_data USING (id)"),

@@ -69,7 +69,10 @@ impl Tripwire {
         let address = self.address();
         let outputs = [
             ("elastic_output", json!({ "nodes": address, "index": "out" })),
-            ("jdbc_output", json!({ "url": format!("jdbc:postgresql://{address}/shop"), "dbtable": "out" })),
+            (
+                "jdbc_output",
+                json!({ "url": format!("jdbc:postgresql://me@{address}/shop"), "dbtable": "out" }),
+            ),
             ("jdbc_output", json!({ "url": "jdbc:sqlite:out.db", "dbtable": "out" })),
             ("file_output", json!({ "path": "out/rows.json" })),
             ("report", json!({ "path": "out/page.html" })),

@@ -4,6 +4,7 @@ mod cases;
 mod cluster;
 mod connection;
 mod faults;
+mod inspecting;
 mod proxy;
 mod pushdown;
 mod random;

@@ -20,6 +20,9 @@ fn for_statement(fault: &Fault) -> Option<String> {
         message if message.starts_with("syntax error") => {
             "look for a missing or stray word, comma or bracket at the mark"
         }
+        message if message.starts_with("unknown type") => {
+            "write one such as STRING, INT, BIGINT, DOUBLE, BOOLEAN, DATE, TIMESTAMP or ARRAY<STRING>"
+        }
         message if message.contains("never closed") => "add the closing mark",
         message if message.contains("not supported") => {
             "write it another way; docs/sql.md lists what is supported"

@@ -136,7 +136,7 @@ impl Story<'_> {
         }
         for name in component.datasets() {
             let (id, table) = &blueprint.published[&name];
-            text += &format!("  dataset {name}: {}", self.fate(&name, *id));
+            text += &format!("  dataset {name}: {}", self.fate(&name, *id, blueprint));
             text.extend(self.rows.get(id).map(|rows| format!("; {}", count(*rows))));
             text.push('\n');
             let schema = table.schema();
@@ -148,14 +148,16 @@ impl Story<'_> {
         text
     }
 
-    fn fate(&self, dataset: &str, id: DatasetId) -> String {
+    fn fate(&self, dataset: &str, id: DatasetId, blueprint: &Blueprint) -> String {
+        let is_read = |name: String| self.fates[blueprint.published[&name].0] != Fate::Unread;
+        let runs = |node: &&Component| node.is_output() || node.datasets().any(is_read);
         let reads = |node: &&Component| node.subscriptions.iter().any(|from| from.dataset() == dataset);
         let readers: Vec<&str> =
-            self.dag.components.iter().filter(reads).map(|node| node.name.as_str()).collect();
+            self.dag.components.iter().filter(reads).filter(runs).map(|node| node.name.as_str()).collect();
         let readers = readers.join("`, `");
         match self.fates[id] {
-            _ if readers.is_empty() => "no node subscribes to it".to_owned(),
             Fate::Unread => "not computed, as no output needs it".to_owned(),
+            _ if readers.is_empty() => "no output needs it under this name".to_owned(),
             Fate::Fused => format!("fused into `{readers}`"),
             Fate::Reread => {
                 format!("read again for each use by `{readers}`, which is cheaper than keeping it")

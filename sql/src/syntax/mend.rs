@@ -20,8 +20,8 @@ pub fn mend(text: &str, raw_strings: bool, mut error: SqlError) -> (Vec<SqlError
     while faults.len() < MOST_CHANGES {
         let start = |error: &SqlError| error.span.as_ref().map_or(0, |span| span.start);
         let met = tokens.partition_point(|token| (token.span.start.column as usize) < start(&error));
-        let cures = (met.saturating_sub(REACH)..tokens.len().min(met + 1)).filter_map(|at| {
-            let (changed, fault) = cure(&tokens, at, &error)?;
+        let near = met.saturating_sub(REACH)..tokens.len().min(met + 1);
+        let cures = near.flat_map(|at| cures(&tokens, at, &error)).filter_map(|(changed, fault)| {
             let outcome = parse_tokens(text, changed.clone(), |grammar| grammar.statement());
             // The next token or two pass under many a wrong guess.
             let beyond = tokens.get(met + REACH).map_or(usize::MAX, |token| token.span.start.column as usize);
@@ -39,21 +39,31 @@ pub fn mend(text: &str, raw_strings: bool, mut error: SqlError) -> (Vec<SqlError
     (faults, None)
 }
 
-/// `tokens` with the one `at` changed, and `error` as it is then best told.
-fn cure(tokens: &[TokenWithSpan], at: usize, error: &SqlError) -> Option<(Vec<TokenWithSpan>, SqlError)> {
+/// Each way to change the token `at`, with `error` as it is then best told.
+fn cures(tokens: &[TokenWithSpan], at: usize, error: &SqlError) -> Vec<(Vec<TokenWithSpan>, SqlError)> {
     let TokenWithSpan { token, span } = &tokens[at];
-    let (replacement, message, help) = match token {
-        Token::Comma => (None, error.message.clone(), "remove this comma".to_owned()),
-        Token::Word(word) if word.quote_style.is_none() => {
-            let is_keyword = KEYWORDS.split_whitespace().any(|known| known.eq_ignore_ascii_case(&word.value));
-            let keyword = meant(&word.value, KEYWORDS.split_whitespace()).filter(|_| !is_keyword)?;
-            let message = format!("syntax error: unexpected `{}`", word.value);
-            (Some(tokens::word(keyword)), message, format!("did you mean `{keyword}`?"))
-        }
-        _ => return None,
+    let cure = |replacement: Option<Token>, message: String, help: String| {
+        let mut changed = tokens.to_vec();
+        changed.splice(at..=at, replacement.map(|token| TokenWithSpan::new(token, *span)));
+        (
+            changed,
+            SqlError::new(message).with_help(help).at(span.start.column as usize..span.end.column as usize),
+        )
     };
-    let mut changed = tokens.to_vec();
-    changed.splice(at..=at, replacement.map(|token| TokenWithSpan::new(token, *span)));
-    let place = span.start.column as usize..span.end.column as usize;
-    Some((changed, SqlError::new(message).with_help(help).at(place)))
+    let keywords = || KEYWORDS.split_whitespace();
+    match token {
+        Token::Comma => vec![cure(None, error.message.clone(), "remove this comma".to_owned())],
+        Token::Word(word)
+            if word.quote_style.is_none()
+                && !keywords().any(|known| known.eq_ignore_ascii_case(&word.value)) =>
+        {
+            let message = format!("syntax error: unexpected `{}`", word.value);
+            let near = keywords().filter(|keyword| meant(&word.value, [keyword]).is_some());
+            near.map(|keyword| {
+                cure(Some(tokens::word(keyword)), message.clone(), format!("did you mean `{keyword}`?"))
+            })
+            .collect()
+        }
+        _ => Vec::new(),
+    }
 }

@@ -103,10 +103,9 @@ impl FileOutput {
             Some(label) => self.save_mode.under(label, &self.path, !existing.is_nothing())?,
             None => self.save_mode,
         };
-        let by_option = options
-            .iter()
-            .map(|given| choice(given, "partitionOverwriteMode", &[("static", true), ("dynamic", false)]));
-        let by_option = by_option.last().transpose()?.flatten();
+        let modes = [("static", true), ("dynamic", false)];
+        let by_option =
+            options.as_ref().map_or(Ok(None), |given| choice(given, "partitionOverwriteMode", &modes))?;
         let saving = Saving {
             name: self.path.clone(),
             mode,
