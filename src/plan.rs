@@ -1,6 +1,5 @@
 //! `punchline plan`.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use futures::FutureExt;
@@ -179,7 +178,7 @@ async fn reset(wanted: &Wanted, to: Option<&str>) -> Result<()> {
 }
 
 fn print(cursors: &[Cursor]) -> Result<()> {
-    cursors.iter().try_for_each(|cursor| writeln!(std::io::stdout(), "{cursor}")).map_err(Error::new)
+    crate::terminal::print(&cursors.iter().map(|cursor| format!("{cursor}\n")).collect::<String>())
 }
 
 fn boxed<'a>(store: impl CursorStore + 'a) -> Box<dyn CursorStore + 'a> {

@@ -155,6 +155,11 @@ fn what_is_out_of_reach_is_refused_by_name() {
     ] {
         run(&[node(name, "old", &[], json!({}))]).fails(&[&format!("`{name}`"), "cannot run here", instead]);
     }
+    let mut custom = node("scorer", "old", &[], json!({}));
+    custom["package"] = json!("nodes.scoring");
+    run(&[custom]).fails(&["`scorer` is a custom node"]);
+    let storm = json!({"runtime": "storm", "dag": [node("syslog_input", "old", &[], json!({}))]});
+    run_file(&Sandbox::new(), &storm).fails(&["Storm punchlines", "`syslog_input`", "log collector"]);
     let hook = json!({"settings": {"spark.pre_punchline_execution": "hooks.first"}, "dag": [sql("s", &[], "SELECT 1")]});
     run_file(&Sandbox::new(), &hook).fails(&["`spark.pre_punchline_execution` is a Python hook"]);
     let udf = json!({"statement": "SELECT f()", "register_udf": [{"function_name": "f", "function_definition": "m.f"}]});

@@ -68,7 +68,7 @@ fn a_plan_of_punch_8_holds_its_punchline() {
 #[test]
 fn mistakes_are_named_before_any_tick() {
     for (settings, words) in [
-        (json!({"cron": null}), ["plan.json", "`cron` is required"]),
+        (json!({"cron": null}), ["plan.json, line 1", "`cron` is required"]),
         (json!({"cron": "61 * * * *"}), ["settings.cron", "not a cron expression"]),
         (json!({"cron": "0 0 30 2 *"}), ["settings.cron", "never comes"]),
         (json!({"timezone": "Mars/Olympus"}), ["settings.timezone", "unknown time zone"]),

@@ -94,7 +94,7 @@ pub struct Document {
     pub tree: Map<String, Value>,
     pub origin: Origin,
     /// As they still apply to the tree.
-    variables: Variables,
+    pub(crate) variables: Variables,
     unfilled: Vec<Error>,
 }
 
@@ -136,10 +136,6 @@ fn read_dag(
     registry: &Registry,
     faults: &mut Vec<Error>,
 ) -> Result<(Vec<Component>, Properties)> {
-    if top.get("runtime").is_some_and(|runtime| runtime == "storm") {
-        let help = "only Spark punchlines run here: `spark`, `pyspark` or `*`".to_owned();
-        return Err(Error::new("Storm punchlines are not supported").with_help(help).in_setting("runtime"));
-    }
     let mut properties = Properties::default();
     for key in PROPERTY_KEYS {
         let mut value = top.remove(key).unwrap_or_default();

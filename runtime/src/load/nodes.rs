@@ -65,9 +65,15 @@ pub(super) fn read(
         reader.mender.damage.spoiled.extend(WIRING_KEYS.map(str::to_owned));
         Members::new()
     });
+    let has_package = node.contains_key("package");
     let mut settings = reader.sort_keys(&mut node, registry);
     let wiring = reader.wiring(node);
-    let node_type = reader.node_type(&wiring.r#type, &settings, registry);
+    let node_type = if has_package && registry.find(&wiring.r#type).is_err() {
+        reader.mender.report(&super::dialect::custom_node(&wiring.r#type).in_setting("type"));
+        None
+    } else {
+        reader.node_type(&wiring.r#type, &settings, registry)
+    };
     let (mut role, mut common) = (None, InputSettings::default());
     if let Some(node_type) = node_type {
         reader.fill(&mut settings, node_type);

@@ -62,16 +62,12 @@ async fn run_translated(dag: Dag, options: Options, cancel: impl Future<Output =
     outcome.map_err(|error| ledgers.explain(error, &dag))
 }
 
+/// The part of [`check`] that does not depend on what outputs find in their way.
 pub(crate) fn check_transforms(dag: &Dag, options: &Options) -> Result<()> {
-    let context = Context::new(dag, options)?;
-    for component in &dag.components {
-        if let Role::Transform(node) = &component.role {
-            let subscribed: Vec<_> = component.subscriptions.iter().map(|one| one.dataset()).collect();
-            let checked = node.check(&subscribed, &component.streams, &context);
-            checked.map_err(|error| dag.origin.place(component.blame(error)))?;
-        }
-    }
-    Ok(())
+    let context = Context::new(dag, options).map_err(|error| dag.origin.place(error))?;
+    let transforms = dag.components.iter().filter(|component| matches!(component.role, Role::Transform(_)));
+    let checked = Error::gather(transforms.map(|component| Targets::default().check(component, &context)));
+    checked.map(drop).map_err(|error| dag.origin.place(error))
 }
 
 /// Finds the faults that need no data, before any input is opened.

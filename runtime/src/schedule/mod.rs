@@ -23,7 +23,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use ticks::Ticks;
 
-use crate::load::{Scope, Spelling, Tree, is_resource, read_tree};
+use crate::load::{Document, Scope, Spelling, Tree, is_resource};
 use crate::{Error, Properties, Result, Variables, parse_settings};
 
 /// Early plans use the second.
@@ -74,11 +74,10 @@ impl Plan {
             let has_cron = |key: &&str| top.get(*key).is_some_and(|settings| settings["cron"].is_string());
             is_resource(top) || SETTINGS_KEYS.iter().any(has_cron)
         };
-        let read = read_tree(file, variables, is_plan).and_then(|(top, variables)| {
-            let mut spelling = Spelling::default();
-            Self::read(top, file, variables, &mut spelling).map_err(|error| spelling.restore(error))
-        });
-        read.map_err(|error| error.in_file(file))
+        let Document { tree, variables, origin, .. } = Document::open(file, variables, is_plan)?;
+        let mut spelling = Spelling::default();
+        Self::read(tree, file, variables, &mut spelling)
+            .map_err(|error| origin.place(spelling.restore(error)))
     }
 
     fn read(mut top: Tree, file: &Path, variables: Variables, spelling: &mut Spelling) -> Result<Self> {

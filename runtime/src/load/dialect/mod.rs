@@ -9,6 +9,7 @@ mod spelling;
 
 use std::path::Path;
 
+pub(super) use out_of_reach::custom_node;
 pub(crate) use out_of_reach::out_of_reach;
 use punchline_sql::suggest;
 use serde_json::{Value, json};
@@ -39,6 +40,7 @@ pub(crate) fn is_resource(top: &Tree) -> bool {
 }
 
 pub(super) fn translate(mut top: Tree, path: &Path, variables: &Variables) -> Result<Translation> {
+    out_of_reach::refuse_storm(&top)?;
     let (resolver, scope) = (variables.resolver(), Scope::of(&top, path, variables.resolver()));
     let (mut spelling, mut faults) = (Spelling::default(), Vec::new());
     // A rule's path may be written for any of the forms that the file passes through.

@@ -52,13 +52,35 @@ pub(crate) fn out_of_reach(name: &str) -> Option<Error> {
     let is_named =
         |pattern: &str| pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start));
     let listed = NODES.iter().find(|(names, ..)| names.split(' ').any(is_named));
-    // Punch 8 names a custom node by its class.
-    let custom = name.contains('.').then_some(("is a custom node in Java or Python", INSTEAD_OF_CODE));
-    let (what, instead) = listed.map(|(_, what, instead)| (*what, *instead)).or(custom)?;
-    Some(
-        Error::new(format!("the node type `{name}` {what}, and cannot run here"))
-            .with_help(instead.to_owned()),
-    )
+    match listed {
+        Some((_, what, instead)) => Some(refusal(name, what, instead)),
+        // Punch 8 names a custom node by its class.
+        None => name.contains('.').then(|| custom_node(name)),
+    }
+}
+
+pub(in crate::load) fn custom_node(name: &str) -> Error {
+    refusal(name, "is a custom node in Java or Python", INSTEAD_OF_CODE)
+}
+
+fn refusal(name: &str, what: &str, instead: &str) -> Error {
+    Error::new(format!("the node type `{name}` {what}, and cannot run here")).with_help(instead.to_owned())
+}
+
+/// Refuses a Storm punchline, and those of its nodes that have no twin of the same name.
+pub(super) fn refuse_storm(top: &Tree) -> Result<()> {
+    if top.get("runtime").is_none_or(|runtime| runtime != "storm") {
+        return Ok(());
+    }
+    let whole = Error::new("Storm punchlines are not supported").with_help(INSTEAD_OF_STORM.to_owned());
+    let nodes = top.get("dag").and_then(Value::as_array).into_iter().flatten().filter_map(|node| {
+        Some(
+            out_of_reach(node["type"].as_str()?)?
+                .in_setting("type")
+                .in_component(node["component"].as_str()?),
+        )
+    });
+    Err(nodes.fold(whole.in_setting("runtime"), Error::and))
 }
 
 /// An error for each property that names Python code to run around the punchline.
