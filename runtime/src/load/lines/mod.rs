@@ -70,12 +70,24 @@ impl<'a> Lines<'a> {
 
     fn node(&self, name: &str, position: Option<usize>) -> Option<&Entry> {
         let lists = NODE_LISTS.iter().map(|path| self.root.find(path)).filter(|(_, left)| *left == 0);
-        let listed: Vec<&Entry> = lists.flat_map(|(list, _)| &list.children).collect();
+        let mut listed: Vec<&Entry> = lists.flat_map(|(list, _)| &list.children).collect();
+        if listed.is_empty() {
+            // The key of the list is one of the faults.
+            listed.extend(
+                self.root
+                    .children
+                    .iter()
+                    .flat_map(|list| &list.children)
+                    .filter(|node| node.key.starts_with('[')),
+            );
+        }
         let written = |node: &Entry| self.text.get(node.name()?.value.clone());
         let is_named = |node: &&Entry| {
             written(node).is_some_and(|text| text.trim_matches(['"', '\'', ' ', '\r']) == name)
         };
-        let is_unnamed = |node: &&Entry| written(node).is_none_or(|text| text.contains('{'));
+        let is_unnamed = |node: &&Entry| {
+            written(node).is_none_or(|text| text.contains(['{', '[']) || text.trim() == "null")
+        };
         let placed = position.and_then(|position| listed.get(position).copied());
         // HOCON can define a node beside the list, or add it with `+=`.
         let mut elsewhere = listed.iter().copied().chain(&self.root.children);
