@@ -20,6 +20,8 @@ pub trait Node: DeserializeOwned + JsonSchema + 'static {
     const ALIASES: &'static [&'static str] = &[];
     /// A setting that holds data, in which a `{{ variable }}` without a value stays as text.
     const DATA_SETTING: Option<&'static str> = None;
+    /// Keys that people write in the place of a setting, each with that setting.
+    const MISTAKEN: &'static [(&'static str, &'static str)] = &[];
 
     /// Brings the settings into the form of the struct, where they have several.
     fn tidy(_settings: &mut Map<String, Value>) -> Result<()> {

@@ -22,6 +22,7 @@ pub(crate) struct NodeType {
     pub is_input: bool,
     /// Those of its settings, aliases included.
     pub keys: &'static [&'static str],
+    pub mistaken: &'static [(&'static str, &'static str)],
     pub home_of: fn(&str) -> Option<&'static str>,
     pub schema: fn() -> Schema,
     pub build: fn(&Value) -> Result<Role>,
@@ -61,6 +62,7 @@ impl Registry {
             data_setting: N::DATA_SETTING,
             is_input,
             keys: crate::load::keys_of(|probe| build(probe).map(drop)),
+            mistaken: N::MISTAKEN,
             home_of: N::home_of,
             schema,
             build,

@@ -64,6 +64,8 @@ impl Default for Sql {
 
 impl Node for Sql {
     const TYPE: &'static str = "sql";
+    const MISTAKEN: &'static [(&'static str, &'static str)] =
+        &[("query", "statement"), ("sql", "statement"), ("statements", "statement_list")];
 }
 
 impl Sql {

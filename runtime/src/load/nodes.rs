@@ -76,6 +76,7 @@ pub(super) fn read(
     };
     let (mut role, mut common) = (None, InputSettings::default());
     if let Some(node_type) = node_type {
+        reader.rename_mistaken(&mut settings, node_type);
         reader.fill(&mut settings, node_type);
         common = reader.input_settings(&mut settings, node_type);
         reader.bring_home(&mut settings, node_type);
@@ -193,6 +194,18 @@ impl Reader<'_> {
             error.help.as_deref().and_then(|help| help.strip_prefix("did you mean `")?.strip_suffix("`?"));
         self.mender.report(&error);
         by_name.or_else(|| registry.find(suggested?).ok().filter(fits))
+    }
+
+    fn rename_mistaken(&mut self, settings: &mut Members, node_type: &NodeType) {
+        for (written, meant) in node_type.mistaken {
+            if !settings.contains_key(*meant)
+                && let Some(value) = settings.shift_remove(*written)
+            {
+                let error = Error::new(format!("unknown setting `{written}`"));
+                self.mender.report(&error.with_help(format!("did you mean `{meant}`?")));
+                settings.insert((*meant).to_owned(), value);
+            }
+        }
     }
 
     fn fill(&mut self, settings: &mut Members, node_type: &NodeType) {
