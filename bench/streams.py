@@ -147,7 +147,7 @@ def serve(pipe: Connection) -> None:
     """The mock cluster lives as long as the client that made it."""
     owner = Producer({"test.mock.num.brokers": 1, "log_level": 3})
     pipe.send(",".join(f"{broker.host}:{broker.port}" for broker in owner.list_topics().brokers.values()))
-    pipe.recv()
+    pipe.poll(None)
 
 
 def latency(report: Report) -> None:

@@ -17,14 +17,50 @@ fn each_run_reads_the_files_that_are_new_and_oldest_first() {
     assert_eq!(sandbox.until_idle(&nodes).table(), ["id", "0", "id", "1"]);
     assert_eq!(sandbox.until_idle(&nodes).table(), [""; 0]);
     sandbox.arrive("m.json", ids(2..4));
-    sandbox.arrive("a.json", ids(10..12));
-    sandbox.until_idle(&nodes).succeeds().says(&["resumed at epoch 2", "a.json changed after it was read"]);
-    assert_eq!(sandbox.rows("out", "id"), ["0", "1", "2", "3"]);
+    sandbox.arrive("a.json", [1, 10].map(|id| json!({"id": id})));
+    sandbox.until_idle(&nodes).succeeds().says(&["resumed at epoch 2"]);
+    assert_eq!(sandbox.rows("out", "id"), ["0", "10", "1", "2", "3"]);
 
     std::fs::remove_file(sandbox.path("in/z.json")).unwrap();
     sandbox.until_idle(&nodes).succeeds();
     sandbox.arrive("z.json", ids(4..5));
     assert_eq!(sandbox.until_idle(&nodes).table(), ["id", "4"]);
+}
+
+#[test]
+fn a_file_that_grows_is_read_on_and_one_that_is_replaced_is_new() {
+    let sandbox = Sandbox::new();
+    let nodes =
+        [files(json!({"schema": "id INT", "format": "csv", "options": {"header": true}})), save("out", "in")];
+    let run = |text: &str| {
+        sandbox.write("in/log.csv", text);
+        File::open(sandbox.path("in/log.csv")).unwrap().set_modified(UNIX_EPOCH).unwrap();
+        sandbox.until_idle(&nodes)
+    };
+    run("id\noops\n").fails(&["log.csv, line 2"]);
+    run("id\n1\n").succeeds().says(&["replaced before its epoch"]);
+    run("id\n1\n2").succeeds();
+    // The repeat must read the same bytes, although more have come.
+    forget_last_commit(&sandbox);
+    run("id\n1\n2\n3").succeeds().says(&["repeating"]);
+    run("id\n1\n2\n34\n").fails(&["has been continued"]);
+    run("id\n5\n6\n7\n8\n").succeeds().says(&["read as a new one"]);
+    assert_eq!(sandbox.rows("out", "id"), ["1", "2", "3", "5", "6", "7", "8"]);
+}
+
+#[test]
+fn nothing_runs_until_every_input_has_columns() {
+    let sandbox = Sandbox::new();
+    let other = node("file_stream_input", "other", &[], json!({"path": "other/*.json"}));
+    let both = sql("q", &["in", "other"], "SELECT id FROM in_data UNION ALL SELECT id FROM other_data");
+    let nodes = [files(json!({})), other, both, save("out", "q")];
+    sandbox.write("other/notes.txt", "").arrive("1.json", ids(0..1));
+    let mut running = sandbox.follow(&nodes, &[]);
+    running.says("nothing runs until `other`");
+    sandbox.write("other/1.json", "{\"id\":1}\n");
+    eventually(|| sandbox.lines("out").len() >= 2);
+    running.terminate();
+    assert_eq!(sandbox.rows("out", "id"), ["0", "1"]);
 }
 
 #[test]

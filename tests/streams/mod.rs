@@ -57,6 +57,12 @@ fn eventually(mut holds: impl FnMut() -> bool) {
     }
 }
 
+/// Makes it seem that the process was killed after its outputs, and before its last commit.
+fn forget_last_commit(sandbox: &Sandbox) {
+    let journal = sandbox.read("state/journal.jsonl");
+    sandbox.write("state/journal.jsonl", &journal[..journal.rfind("{\"commit\"").unwrap()]);
+}
+
 impl Sandbox {
     /// Puts a file in `in`, whole, and younger than those before it.
     fn arrive(&self, name: &str, rows: impl IntoIterator<Item = impl ToString>) {

@@ -8,12 +8,6 @@ use super::*;
 use crate::elastic::{Answer, Cluster, Proxy};
 use crate::jdbc::{databases, table};
 
-/// Makes it seem that the process was killed after its outputs, and before its last commit.
-fn forget_last_commit(sandbox: &Sandbox) {
-    let journal = sandbox.read("state/journal.jsonl");
-    sandbox.write("state/journal.jsonl", &journal[..journal.rfind("{\"commit\"").unwrap()]);
-}
-
 #[test]
 fn a_database_gets_each_row_once() {
     for database in databases() {

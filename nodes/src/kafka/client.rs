@@ -29,8 +29,8 @@ const REFUSED: &str = "plugin.library.paths ssl.engine.location ssl.providers sa
 /// Declares a node's settings, followed by those of a [`Topic`].
 macro_rules! with_topic {
     ($(#[$attribute:meta])* pub struct $name:ident { $($own:tt)* }) => {
-        $(#[$attribute])*
         #[derive(serde::Deserialize, schemars::JsonSchema)]
+        $(#[$attribute])*
         #[serde(deny_unknown_fields)]
         #[schemars(extend("patternProperties" = { "^(bootstrap|kafka|group|ssl|security|sasl)([._]|$)": {} }))]
         pub struct $name {

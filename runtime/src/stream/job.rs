@@ -65,7 +65,10 @@ impl<'a> Job<'a> {
             feeds.insert(at, (feed, Activity::default()));
         }
         let mut open = None;
-        if feeds.keys().all(|at| !planner.sources[at].schema().fields().is_empty()) {
+        if let Some(at) = feeds.keys().find(|at| planner.sources[at].schema().fields().is_empty()) {
+            let name = &dag.components[*at].name;
+            tracing::warn!("nothing runs until `{name}` has data that tells its columns, or a `schema`");
+        } else {
             let program = planner.rehearse(checkpoint, &context).await?;
             open = Some(read_open_windows(program, checkpoint)?);
         }
@@ -83,6 +86,7 @@ impl<'a> Job<'a> {
     /// Runs an epoch if there is anything to do. Tells whether it did, and whether more is waiting.
     pub async fn step(&mut self, patience: &mut Patience<'_>) -> Result<(bool, bool)> {
         let (mut inputs, mut is_due, mut is_behind) = (BTreeMap::new(), false, false);
+        let mut can_plan = true;
         for (at, (feed, activity)) in &mut self.feeds {
             let component = &self.dag.components[*at];
             let state = &self.checkpoint.snapshot.inputs[&component.name];
@@ -97,7 +101,11 @@ impl<'a> Job<'a> {
             }
             is_due |= !range.advance.is_empty();
             is_behind |= news.is_behind;
+            can_plan &= !range.advance.is_empty() || !self.planner.sources[at].schema().fields().is_empty();
             inputs.insert(component.name.clone(), range);
+        }
+        if !can_plan {
+            return Ok((false, false));
         }
         if is_due {
             self.context.sql.now = Utc::now();

@@ -17,6 +17,8 @@ pub struct DataFile {
     pub name: String,
     /// When it was listed. What is added later is not read.
     pub size: u64,
+    /// How many of its first bytes a stream has read already. They end with a line.
+    pub skipped: u64,
     pub modified: SystemTime,
     pub place: Place,
 }

@@ -200,6 +200,7 @@ fn walk(path: PathBuf, names: &mut Vec<String>, found: &mut Vec<Found>) -> Resul
             DataFile {
                 name: path.display().to_string(),
                 size: metadata.len(),
+                skipped: 0,
                 modified: metadata.modified().unwrap_or(std::time::UNIX_EPOCH),
                 place: Place::Local(path),
             },
@@ -229,6 +230,7 @@ async fn objects(bucket: &Bucket, key: &str) -> Result<Vec<Found>> {
     let file = |object: object_store::ObjectMeta| DataFile {
         name: bucket.name(&object.location),
         size: object.size,
+        skipped: 0,
         modified: object.last_modified.into(),
         place: Place::S3(bucket.clone(), object),
     };

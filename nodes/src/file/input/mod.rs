@@ -37,6 +37,7 @@ use super::{off_thread, options};
 /// Reads [files](files.md#reading): one, a folder, or those that a glob matches.
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(inline)]
 pub struct FileInput {
     /// A local path, or a `file://`, `s3://` or `s3a://` URL. A relative path is looked for in the
     /// working directory, then beside the punchline.

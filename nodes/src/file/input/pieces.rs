@@ -42,7 +42,7 @@ pub fn cut(
         let size = files[at].size;
         let crosses = before / share != (before + size) / share;
         let splits = crosses && size > LEAST_BYTES_A_RUN && can_split(&files[at]);
-        let mut start = 0;
+        let mut start = files[at].skipped;
         while start < size {
             let end = if splits { (((before + start) / share + 1) * share - before).min(size) } else { size };
             runs[((before + start.midpoint(end)) / share) as usize]

@@ -37,6 +37,7 @@ const JSON_OPTIONS: &str = "timestampFormat timestampNTZFormat dateFormat timeZo
 
 with_topic! {
     /// Reads the messages that a [Kafka](kafka.md) topic holds when the run begins.
+    #[schemars(inline)]
     pub struct KafkaInput {
         /// With `json`, the columns are those of `schema`. Without it, they are Spark's Kafka columns.
         format: Option<Format>,

@@ -2,6 +2,7 @@
 
 mod arrivals;
 mod columns;
+mod extent;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -83,7 +84,8 @@ impl StreamInput for FileStreamInput {
     async fn follow(&self, start: Start<'_>, context: &Context) -> Result<Box<dyn Feed>> {
         let (input, most_files) = self.settings()?;
         let (setting, path) = input.path(context)?;
-        let arrivals = Arrivals::watch(path, input.any_options()?, most_files, &start, context).await;
+        let arrivals =
+            Arrivals::watch(path, input.format, input.any_options()?, most_files, &start, context).await;
         let arrivals = arrivals
             .map_err(|error| if error.setting.is_some() { error } else { error.in_setting(setting) })?;
         let remembered = start.columns.map(punchline_sql::parse_columns).transpose()?;
@@ -165,8 +167,8 @@ impl Feed for Files {
         self.arrivals.poll(position, &self.context).await
     }
 
-    async fn read(&mut self, _: &Position, advance: &Advance) -> Result<Arc<dyn Source>> {
-        let files = self.arrivals.files_of(advance, &self.context).await?;
+    async fn read(&mut self, position: &Position, advance: &Advance) -> Result<Arc<dyn Source>> {
+        let files = self.arrivals.files_of(position, advance, &self.context).await?;
         let unseen: Vec<Found> =
             files.iter().filter(|(file, _)| !self.surveyed.remove(&file.name)).cloned().collect();
         self.survey(&unseen).await?;
