@@ -169,6 +169,8 @@ def latency(report: Report) -> None:
     )
     delays: list[float] = []
     with running(job):
+        # A producer of librdkafka takes half a second to get its id.
+        time.sleep(0.5)
         processes.Process(target=send, args=(servers, source)).start()
         deadline = time.monotonic() + SECONDS + 30
         while len(delays) < MESSAGES_A_SECOND * SECONDS and time.monotonic() < deadline:

@@ -80,6 +80,10 @@ async fn follow(
         if let Role::Output(node) = &component.role {
             are_all_queues &= node.is_queue();
             options.metrics.note_output(component, 0, 0);
+            // The first rows then need not wait for the connection. A failure is for their epoch to meet.
+            if node.is_queue() {
+                let _ = node.probe(context).await;
+            }
         }
     }
     checkpoint.syncs = !are_all_queues;

@@ -156,6 +156,8 @@ impl Consumer {
     }
 
     pub fn assign(&self, next: &Offsets) -> Result<()> {
+        // Left to itself, the library may take a second to look for the leaders.
+        self.subscription.topic.partitions(self.inner.client()).map_err(|error| self.error(&error))?;
         self.list_of(next).and_then(|list| self.inner.assign(&list)).map_err(|error| self.error(&error))
     }
 
