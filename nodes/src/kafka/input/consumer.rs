@@ -118,7 +118,14 @@ impl Consumer {
     /// The offset at `time` in each partition. One that has no later message is left out.
     fn offsets_at(&self, partitions: &[i32], time: Offset) -> Result<Offsets, KafkaError> {
         let times = self.list(partitions.iter().map(|partition| (*partition, time)))?;
-        numbers(&self.inner.offsets_for_times(times, TIMEOUT)?)
+        match self.inner.offsets_for_times(times, TIMEOUT).and_then(|found| numbers(&found)) {
+            // The mock broker of librdkafka 2.0, which `kcat` starts, garbles an answer for several partitions.
+            Err(error) if error.rdkafka_error_code() == Some(Code::Unknown) && partitions.len() > 1 => {
+                let each = partitions.iter().map(|partition| self.offsets_at(&[*partition], time));
+                Ok(each.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
+            }
+            outcome => outcome,
+        }
     }
 
     pub fn spans(&self) -> Result<Spans> {
