@@ -55,7 +55,7 @@ async fn run_translated(dag: Dag, options: Options, cancel: impl Future<Output =
     let attempts = async { opening.await?.run().await };
     let outcome = tokio::select! {
         biased;
-        () = cancel => Err(Error::new("the run was interrupted, and its staged outputs were discarded")),
+        () = cancel => Err(Error::new("the run was interrupted, and the outputs that it had not committed were discarded")),
         outcome = attempts => outcome,
     };
     background.finish().await;
