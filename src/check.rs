@@ -76,6 +76,7 @@ fn as_text(file: &str, Findings { nodes, faults, unverified }: &Findings) -> Str
 }
 
 fn as_json(fault: &Fault) -> Value {
+    let fault = errors::without_secrets(fault);
     json!({
         "file": fault.file.as_ref().map(|file| file.to_string_lossy()),
         "line": fault.line,

@@ -1,13 +1,35 @@
 //! An error as the text that a user reads.
 
-use punchline_runtime::{Error, Excerpt, Fault};
+use std::sync::OnceLock;
+
+use punchline_runtime::{Error, Excerpt, Fault, Variables};
 use unicode_width::UnicodeWidthStr;
+
+/// Those of the command line, some of which may be secrets that were pasted into SQL.
+pub static VARIABLES: OnceLock<Variables> = OnceLock::new();
+
+/// `fault` with the names of secret variables in place of their values, if it quotes a statement.
+pub fn without_secrets(fault: &Fault) -> Fault {
+    let (Some(Excerpt { text, span }), Some(variables)) = (&fault.excerpt, VARIABLES.get()) else {
+        return fault.clone();
+    };
+    let hidden = |text: &str| punchline_nodes::for_terminal(text, variables);
+    let shown = hidden(text);
+    let moved = |at: usize| shown.floor_char_boundary(hidden(text.get(..at).unwrap_or(text)).len());
+    let (start, end) = (moved(span.start), moved(span.end));
+    Fault {
+        message: hidden(&fault.message),
+        excerpt: Some(Excerpt { span: start..end.max(start), text: shown }),
+        ..fault.clone()
+    }
+}
 
 pub fn describe(error: &Error) -> String {
     error.each().map(describe_one).collect::<Vec<_>>().join("\n")
 }
 
 pub fn describe_one(error: &Fault) -> String {
+    let error = without_secrets(error);
     let mut place = Vec::from_iter(error.file.iter().map(|file| file.display().to_string()));
     place.extend(error.line.map(|line| format!("line {line}")));
     place.extend(error.component.iter().map(|component| format!("component `{component}`")));

@@ -26,8 +26,10 @@ pub struct LoadFlags {
 impl LoadFlags {
     pub fn options(&self) -> Result<Options> {
         let resolver = Resolver::find(self.resolver.as_deref(), self.tenant.as_deref())?;
+        let variables = Variables::parse(&self.define)?;
+        crate::errors::VARIABLES.get_or_init(|| variables.clone());
         Ok(Options {
-            variables: Variables::parse(&self.define)?.with_resolver(resolver),
+            variables: variables.with_resolver(resolver),
             plugins: plugins(&self.plugin),
             memory_limit: self.memory_limit,
             ..Options::default()

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use punchline_nodes::{Failure, RunReport};
-use punchline_runtime::{Dag, Error, Options, Result, Summary};
+use punchline_runtime::{Dag, Error, Fault, Options, Result, Summary};
 
 use crate::flags::LoadFlags;
 use crate::terminal::Terminal;
@@ -47,7 +47,11 @@ pub fn run(file: &Path, flags: &Flags, terminal: &Terminal) -> Result<()> {
     let Some(report) = report else { return outcome.map(drop) };
     let failure = |error: &Error| Failure {
         // An excerpt may be cut in the middle of a secret, which could then not be recognised.
-        text: errors::describe(&error.clone().change_each(|fault| fault.excerpt = None)),
+        text: errors::describe(
+            &error
+                .clone()
+                .change_each(|fault| *fault = Fault { excerpt: None, ..errors::without_secrets(fault) }),
+        ),
         components: error.each().filter_map(|fault| fault.component.clone()).collect(),
     };
     let saved = report.save(outcome.as_ref().map_err(failure), &terminal.transcript());

@@ -96,8 +96,10 @@ impl Terminal {
         if self.format == LogFormat::Text {
             return self.finish(&crate::errors::describe(error));
         }
-        for Fault { message, help, file, line, component, setting, .. } in error.each() {
-            let file = file.as_ref().map(|file| file.display().to_string());
+        for Fault { message, help, file, line, component, setting, .. } in
+            error.each().map(crate::errors::without_secrets)
+        {
+            let file = file.map(|file| file.display().to_string());
             tracing::error!(file, line, component, setting, help, "{message}");
         }
     }

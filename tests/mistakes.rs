@@ -90,3 +90,18 @@ fn every_stream_is_made_and_every_inserted_table_is_used() {
     ]);
     refused(&[statements(list)], &["`lost`", "nothing reads or publishes"]);
 }
+
+#[test]
+fn a_secret_in_a_statement_is_not_quoted_by_its_error() {
+    let sandbox = Sandbox::new();
+    let statement = "SELECT sha2(concat('{{ salt }}', nme), 256), {{ salt }} FROM g_data";
+    let nodes = [generator("g", json!([{ "name": "a" }])), sql("q", &["g"], statement), show(&["q"])];
+    sandbox.write("job.json", json!({ "dag": nodes }).to_string());
+    for command in ["run", "check", "check --format json", "run --log-format json"] {
+        let arguments = format!("{command} job.json -D salt=swordfish_and_more");
+        let output = sandbox.command(&arguments.split(' ').collect::<Vec<_>>()).output().unwrap();
+        let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(said.contains("nme") && !said.contains("swordfish"), "{said}");
+        assert!(command != "run" || said.contains(&format!("|{}^^^\n", " ".repeat(34))), "{said}");
+    }
+}
