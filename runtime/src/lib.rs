@@ -2,6 +2,7 @@
 //!
 //! Data goes one way: text, a [`Dag`], logical plans, Arrow batches, outputs.
 
+mod back_off;
 mod context;
 mod dag;
 mod erased;
@@ -23,6 +24,7 @@ mod state;
 mod stream;
 mod wiring;
 
+pub use back_off::BackOff;
 pub use context::{Background, Context};
 pub use dag::Dag;
 pub use erased::Erased;

@@ -2,19 +2,14 @@
 
 use std::time::{Duration, SystemTime};
 
+use punchline_runtime::BackOff;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 
 pub const DEFAULT_RETRIES: u32 = 6;
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-
-/// Twice as long for each retry that has gone before.
-pub fn back_off(earlier: u32) -> Duration {
-    (FIRST_PAUSE * (1 << earlier.min(16))).min(LONGEST_PAUSE)
-}
+pub const BACK_OFF: BackOff = BackOff { first: Duration::from_millis(100), longest: Duration::from_secs(30) };
 
 pub async fn pause(earlier: u32) {
-    tokio::time::sleep(back_off(earlier)).await;
+    tokio::time::sleep(BACK_OFF.pause(earlier)).await;
 }
 
 /// The wait that an answer asks for, in seconds or until a date.

@@ -9,7 +9,7 @@ use futures::future::{BoxFuture, Shared};
 
 use super::cursor::time_text;
 use super::{Cursor, CursorStore, Plan, Time};
-use crate::{Dag, Error, Label, Options, Registry, Result, Summary, load, run};
+use crate::{BackOff, Dag, Error, Label, Options, Registry, Result, Summary, load, run};
 
 /// The pause before a retry doubles up to this, unless the plan's own is longer.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -163,17 +163,18 @@ impl Scheduler<'_> {
 
     /// Runs a tick until it succeeds, or has no retries left.
     async fn run_tick(&self, tick: Time, label: &Label) -> Result<()> {
-        let (name, mut retries, mut pause) = (time_text(tick), 0, self.plan.retry_delay);
+        let (name, mut retries) = (time_text(tick), 0);
+        let back_off = BackOff { first: self.plan.retry_delay, longest: LONGEST_PAUSE };
         tracing::info!("running the tick {name}");
         loop {
             let Err(error) = self.attempt(tick, label).await else { return Ok(()) };
             let most = self.plan.max_retries;
             if retries < most {
+                let pause = back_off.pause(retries);
                 retries += 1;
                 let wait = humantime::format_duration(pause);
                 tracing::warn!("the tick {name} failed: {error}; retry {retries} of {most} in {wait}");
                 if self.pause(pause).await {
-                    pause = pause.saturating_mul(2).min(LONGEST_PAUSE.max(self.plan.retry_delay));
                     continue;
                 }
             }

@@ -6,10 +6,9 @@ use futures::FutureExt;
 use futures::future::{LocalBoxFuture, Shared};
 
 use super::Metrics;
-use crate::{Error, Result};
+use crate::{BackOff, Error, Result};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(200);
-const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+const BACK_OFF: BackOff = BackOff { first: Duration::from_millis(200), longest: Duration::from_secs(10) };
 /// How long a run that is meant to end goes on trying.
 const PATIENCE_UNTIL_IDLE: Duration = Duration::from_secs(60);
 
@@ -17,8 +16,8 @@ pub(super) struct Patience<'a> {
     stop: Shared<LocalBoxFuture<'a, ()>>,
     until_idle: bool,
     metrics: Metrics,
-    /// When the outage began, and the last pause.
-    outage: Option<(Instant, Duration)>,
+    /// When the outage began, and how many pauses it has had.
+    outage: Option<(Instant, u32)>,
 }
 
 impl<'a> Patience<'a> {
@@ -37,17 +36,16 @@ impl<'a> Patience<'a> {
 
     /// Pauses before another attempt, or gives `error` back if there is to be none.
     pub async fn wait_out(&mut self, error: Error) -> Result<()> {
-        let (began, last) = self.outage.unwrap_or((Instant::now(), FIRST_PAUSE / 2));
+        let (began, pauses) = self.outage.unwrap_or((Instant::now(), 0));
         if !error.is_passing || self.is_stopping() {
             return Err(error);
         }
         if self.until_idle && began.elapsed() > PATIENCE_UNTIL_IDLE {
             return Err(error.followed_by(format!("it was retried for {} s", began.elapsed().as_secs())));
         }
-        let (pause, component) =
-            ((last * 2).min(LONGEST_PAUSE), error.component.as_deref().unwrap_or_default());
+        let (pause, component) = (BACK_OFF.pause(pauses), error.component.as_deref().unwrap_or_default());
         tracing::warn!("`{component}`: {error}; retrying in {pause:?}");
-        self.outage = Some((began, pause));
+        self.outage = Some((began, pauses.saturating_add(1)));
         self.metrics.note_outage(Some(component));
         self.sleep(pause).await;
         if self.is_stopping() { Err(error) } else { Ok(()) }

@@ -13,7 +13,7 @@ use url::Url;
 
 use super::{HttpOutput, Method};
 use crate::http::client::CONNECT_TIMEOUT;
-use crate::http::retry::{back_off, retry_after};
+use crate::http::retry::{BACK_OFF, retry_after};
 use crate::http::{DEFAULT_RETRIES, Transport, hidden, seconds, unanswered};
 
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
@@ -129,7 +129,7 @@ impl Endpoint {
             if retries == self.retries {
                 return Err(refusal.followed_by(format!("it was tried {} time(s)", u64::from(retries) + 1)));
             }
-            let wait = asked.max(back_off(retries));
+            let wait = asked.max(BACK_OFF.pause(retries));
             tracing::info!("{refusal}; trying again in {wait:.1?}");
             tokio::time::sleep(wait).await;
             retries += 1;
