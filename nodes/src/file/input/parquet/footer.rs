@@ -62,11 +62,7 @@ fn object(file: &DataFile) -> Result<ObjectMeta> {
         Place::Local(path) => Ok(ObjectMeta {
             location: object_store::path::Path::from_filesystem_path(path)
                 .map_err(|error| file.error(error))?,
-            last_modified: path
-                .metadata()
-                .and_then(|found| found.modified())
-                .map_err(|error| file.error(error))?
-                .into(),
+            last_modified: file.modified.into(),
             size: file.size,
             e_tag: None,
             version: None,
