@@ -4,6 +4,7 @@ mod columns;
 mod elastic;
 mod file;
 mod generator;
+mod host;
 mod http;
 mod jdbc;
 mod kafka;

@@ -15,6 +15,7 @@ use serde::{Deserialize, Deserializer, de};
 use serde_json::{Map, Value};
 
 use super::security::{self, Sasl};
+use crate::host::bracketed;
 use crate::http::Tls;
 
 /// How long a question to a broker may go unanswered.
@@ -108,9 +109,7 @@ impl<'de> Deserialize<'de> for Broker {
             Value::String(text) => text,
             other => {
                 let Parts { host, port } = parse_settings(&other).map_err(de::Error::custom)?;
-                let host =
-                    if host.parse::<std::net::Ipv6Addr>().is_ok() { format!("[{host}]") } else { host };
-                format!("{host}:{}", port.unwrap_or(DEFAULT_PORT))
+                format!("{}:{}", bracketed(&host), port.unwrap_or(DEFAULT_PORT))
             }
         };
         match address.contains('@') || address.trim().is_empty() {

@@ -1,7 +1,6 @@
 //! Where the servers are.
 
 use std::borrow::Cow;
-use std::net::Ipv6Addr;
 
 use percent_encoding::percent_decode_str;
 use punchline_runtime::{Error, Result, Secret, parse_settings};
@@ -11,6 +10,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::{Connection, Credentials};
+use crate::host::bracketed;
 
 const DEFAULT_PORT: u16 = 9200;
 
@@ -48,10 +48,6 @@ impl JsonSchema for Address {
     fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
         schemars::json_schema!({ "type": "string", "x-other-form": { "type": "object", "required": ["host"] } })
     }
-}
-
-fn bracketed(host: &str) -> String {
-    if host.parse::<Ipv6Addr>().is_ok() { format!("[{host}]") } else { host.to_owned() }
 }
 
 /// The URL of each server, without credentials or a final slash, and the credentials that it had.
